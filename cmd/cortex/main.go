@@ -1,0 +1,81 @@
+// Cortex is the command line of a Cortex hub.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/peterbourgon/ff/v3/ffcli"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+)
+
+func main() { os.Exit(report(dispatch(context.Background(), os.Args[1:]))) }
+
+func dispatch(ctx context.Context, args []string) error {
+	dir, err := home.Find()
+	if err != nil {
+		return err
+	}
+	root := &ffcli.Command{
+		Name:        "cortex",
+		ShortUsage:  "cortex COMMAND [FLAGS] [ARGS]",
+		LongHelp:    "Run commands and coding agents on your machines. `cortex COMMAND -h` explains one command.",
+		FlagSet:     newFlags("cortex"),
+		Subcommands: slices.Concat(agentCommands(dir)),
+		Exec: func(_ context.Context, args []string) error {
+			if len(args) == 0 || args[0] == "help" {
+				return flag.ErrHelp
+			}
+			return usagef("unknown command %q; `cortex -h` lists them", args[0])
+		},
+	}
+	if err := root.Parse(args); errors.Is(err, flag.ErrHelp) {
+		return nil
+	} else if err != nil {
+		return exitStatus(statusUsage) // the flag package has said why
+	}
+	return root.Run(ctx)
+}
+
+const statusUsage = 2
+
+// An exitError ends the program with a status other than 1, after printing its cause if it has one.
+type exitError struct {
+	status int
+	cause  error
+}
+
+func (e *exitError) Error() string { return fmt.Sprint(e.cause) }
+func (e *exitError) Unwrap() error { return e.cause }
+
+// exitStatus ends the program silently.
+func exitStatus(status int) error { return &exitError{status: status} }
+
+func usagef(format string, args ...any) error {
+	return &exitError{status: statusUsage, cause: fmt.Errorf(format, args...)}
+}
+
+// report prints err and its hint, and returns the exit status.
+func report(err error) int {
+	status := 1
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		status, err = exit.status, exit.cause
+	} else if err == nil {
+		return 0
+	} else if errors.Is(err, flag.ErrHelp) {
+		return statusUsage // ffcli has printed the usage
+	}
+	if err != nil {
+		say("%v", err)
+		if hint := api.Hint(err); hint != "" {
+			say("hint: %s", hint)
+		}
+	}
+	return status
+}

@@ -1,0 +1,106 @@
+package home
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+
+	"github.com/tailscale/hujson"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxConfigSize bounds a file that people edit.
+const MaxConfigSize = 8 << 20
+
+// ReadText returns a file that people edit as UTF-8, whichever byte order mark their editor gave it.
+func ReadText(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), MaxConfigSize+1))
+	if len(text) > MaxConfigSize {
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, MaxConfigSize>>20)
+	}
+	return text, err
+}
+
+// A Document is a JSON file that people edit. It may have comments and trailing commas.
+type Document struct {
+	Path string
+	Root hujson.Value
+	text []byte
+}
+
+// ReadDocument parses the file at path.
+func ReadDocument(path string) (*Document, error) {
+	text, err := ReadText(path)
+	if err != nil {
+		return nil, err
+	}
+	if !bytes.HasSuffix(text, []byte("\n")) {
+		text = append(text, '\n') // a line comment needs its end
+	}
+	root, err := hujson.Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return &Document{Path: path, Root: root, text: text}, nil
+}
+
+// Decode stores the part v of the document in out, as json.Unmarshal does.
+func (d *Document) Decode(v hujson.Value, out any) error {
+	v = v.Clone()
+	v.BeforeExtra, v.AfterExtra = nil, nil
+	v.Standardize() // blanks comments in place, so offsets still hold
+	err := json.Unmarshal(v.Pack(), out)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		key := "the value"
+		if wrong.Field != "" {
+			key = fmt.Sprintf("%q", wrong.Field)
+		}
+		return d.Errorf(v.StartOffset+int(wrong.Offset)-1, "%s must be %s, not %s", key, jsonKind(wrong.Type), wrong.Value)
+	}
+	if err != nil {
+		return d.Errorf(v.StartOffset, "%w", err)
+	}
+	return nil
+}
+
+// Errorf returns an error that names the file, and the line that holds the byte offset.
+func (d *Document) Errorf(offset int, format string, args ...any) error {
+	line := 1 + bytes.Count(d.text[:min(offset, len(d.text))], []byte("\n"))
+	return fmt.Errorf("%s: line %d: %w", d.Path, line, fmt.Errorf(format, args...))
+}
+
+// ReadJSON stores the whole document at path in out.
+func ReadJSON(path string, out any) error {
+	doc, err := ReadDocument(path)
+	if err != nil {
+		return err
+	}
+	return doc.Decode(doc.Root, out)
+}
+
+func jsonKind(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.String:
+		return "a string"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Slice:
+		return "a list"
+	case reflect.Struct, reflect.Map:
+		return "an object"
+	case reflect.Float64:
+		return "a number"
+	default:
+		return "a whole number"
+	}
+}

@@ -1,0 +1,49 @@
+package home
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2/maybe"
+)
+
+// WriteFile replaces the file at path atomically and durably, making its folder if need be.
+// An existing file keeps its permissions, and a symbolic link stays one.
+func WriteFile(path string, data []byte, perm fs.FileMode) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	if err := maybe.WriteFile(path, data, perm); err != nil {
+		return err
+	}
+	SyncDir(dir)
+	return nil
+}
+
+// SyncDir makes the names in dir durable, on the file systems that can.
+func SyncDir(dir string) {
+	if f, err := os.Open(dir); err == nil {
+		_ = f.Sync()
+		_ = f.Close()
+	}
+}
+
+// Locked runs change while holding the lock that guards the file at path.
+func Locked(path string, change func() error) error {
+	dir, name := filepath.Split(path)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(dir, "."+name+".lock"))
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	return errors.Join(change(), lock.Unlock())
+}

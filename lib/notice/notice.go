@@ -1,0 +1,50 @@
+// Package notice keeps data/notices.jsonl: what the user should hear about, from any daemon.
+package notice
+
+import (
+	"errors"
+	"log/slog"
+	"time"
+
+	"cortex/lib/home"
+	"cortex/lib/jsonl"
+)
+
+// A Notice is one message for the user.
+type Notice struct {
+	Time   time.Time `json:"time"`
+	Source string    `json:"source"`
+	Text   string    `json:"text"`
+}
+
+const fileName = "notices.jsonl"
+
+// Post logs text and appends it to the notices. It is itself how faults are reported, so its own
+// failure is only logged.
+func Post(dir home.Dir, source, text string) {
+	slog.Warn(text)
+	path := dir.Data(fileName)
+	err := home.Locked(path, func() error {
+		log, err := jsonl.Open(path)
+		if err != nil {
+			return err
+		}
+		return errors.Join(log.Append(Notice{Time: time.Now(), Source: source, Text: text}), log.Sync(), log.Close())
+	})
+	if err != nil {
+		slog.Error("cannot store a notice", "error", err)
+	}
+}
+
+// Since returns the notices posted after a time, oldest first.
+func Since(dir home.Dir, after time.Time) ([]Notice, error) {
+	var notices []Notice
+	var damage error
+	for n, err := range jsonl.Read[Notice](dir.Data(fileName)) {
+		damage = errors.Join(damage, err)
+		if err == nil && n.Time.After(after) {
+			notices = append(notices, n)
+		}
+	}
+	return notices, damage
+}

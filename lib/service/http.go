@@ -1,0 +1,75 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/jsonl"
+	"cortex/lib/version"
+)
+
+// Serve answers on the daemon's socket until ctx ends, then drops open connections, which the
+// typed clients take as a reason to ask again. problem says what is wrong with the daemon, if
+// anything. It should take the daemon's main lock, so that a deadlock starves the watchdog.
+func (d *Daemon) Serve(ctx context.Context, routes *http.ServeMux, problem func() error) error {
+	routes.HandleFunc("GET /v1/health", func(w http.ResponseWriter, _ *http.Request) {
+		health := api.Health{Version: version.String, PID: os.Getpid()}
+		if err := problem(); err != nil {
+			health.Problem = err.Error()
+		}
+		Reply(w, health)
+	})
+	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	go keepAlive(ctx, problem)
+	if err := server.Serve(d.Socket); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// Reply sends value as JSON.
+func Reply(w http.ResponseWriter, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = jsonl.NewEncoder(w).Encode(value) // a caller that left needs no answer
+}
+
+// Fail sends err as an *api.Error, with status 500 unless it holds one that has its own.
+func Fail(w http.ResponseWriter, err error) {
+	reply := api.Error{Status: http.StatusInternalServerError, Message: err.Error()}
+	if e, ok := errors.AsType[*api.Error](err); ok {
+		reply.Code, reply.Hint = e.Code, e.Hint
+		if e.Status != 0 {
+			reply.Status = e.Status
+		}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(reply.Status)
+	Reply(w, reply)
+}
+
+// Decode reads a JSON request of at most limit bytes.
+func Decode(w http.ResponseWriter, r *http.Request, limit int64, request any) error {
+	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, limit)).Decode(request)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return &api.Error{Status: http.StatusRequestEntityTooLarge, Message: fmt.Sprintf("the request is larger than %d bytes", limit)}
+	}
+	if err != nil {
+		return &api.Error{Status: http.StatusBadRequest, Message: "malformed request: " + err.Error()}
+	}
+	return nil
+}
+
+// Lines starts an NDJSON reply, and returns the function that sends one line at once.
+func Lines(w http.ResponseWriter) (send func(value any) error) {
+	w.Header().Set("Content-Type", "application/x-ndjson")
+	control, enc := http.NewResponseController(w), jsonl.NewEncoder(w)
+	_ = control.Flush() // the first send reports a caller that left
+	return func(value any) error { return errors.Join(enc.Encode(value), control.Flush()) }
+}

@@ -1,0 +1,102 @@
+// Package service is what every hub daemon shares: flags, activated sockets, logging, readiness,
+// and HTTP replies.
+package service
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/activation"
+	"github.com/coreos/go-systemd/v22/daemon"
+
+	"cortex/lib/home"
+	"cortex/lib/version"
+)
+
+// A Daemon is what a hub daemon starts with.
+type Daemon struct {
+	Home    home.Dir
+	Systemd bool         // whether a unit started it, so that D-Bus and the journal are there
+	Socket  net.Listener // run/NAME.sock
+	TCP     []net.Listener
+}
+
+// Main runs the daemon cortex-NAME until it is told to stop, and returns its exit status. flags
+// holds the daemon's own flags and is named after the binary.
+func Main(flags *flag.FlagSet, run func(context.Context, *Daemon) error) int {
+	d := new(Daemon)
+	flags.BoolVar(&d.Systemd, "systemd", false, "log to the journal and use D-Bus (units pass this)")
+	showVersion := flags.Bool("version", false, "print the version and exit")
+	var err error
+	if d.Home, err = home.Find(); err == nil {
+		err = ParseFlags(flags, os.Args[1:], d.Home)
+	}
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		return 0
+	case err != nil:
+		fmt.Fprintf(os.Stderr, "%s: %v\n", flags.Name(), err)
+		return 2
+	case *showVersion:
+		fmt.Println(version.String)
+		return 0
+	}
+	slog.SetDefault(newLogger(flags.Name(), d.Systemd))
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if err = d.activate(); err == nil {
+		err = run(ctx, d)
+	}
+	if err != nil {
+		slog.Error(err.Error())
+		return 1
+	}
+	return 0
+}
+
+func (d *Daemon) activate() error {
+	listeners, err := activation.Listeners()
+	if err != nil {
+		return err
+	}
+	for _, l := range listeners {
+		switch l.(type) {
+		case *net.UnixListener:
+			d.Socket = l
+		case *net.TCPListener:
+			d.TCP = append(d.TCP, l)
+		}
+	}
+	if d.Socket == nil {
+		return errors.New("no socket was passed in; start the hub with `cortex up` or `systemctl --user start cortex.target`")
+	}
+	return nil
+}
+
+// keepAlive reports readiness to systemd, then feeds its watchdog for as long as probe returns.
+// Without systemd it does nothing.
+func keepAlive(ctx context.Context, probe func() error) {
+	_, _ = daemon.SdNotify(false, daemon.SdNotifyReady)
+	limit, err := daemon.SdWatchdogEnabled(false)
+	if err != nil || limit == 0 {
+		return
+	}
+	for tick := time.Tick(limit / 3); ; {
+		select {
+		case <-tick:
+			_ = probe() // a problem is an answer; only a hang should restart the daemon
+			_, _ = daemon.SdNotify(false, daemon.SdNotifyWatchdog)
+		case <-ctx.Done():
+			return
+		}
+	}
+}

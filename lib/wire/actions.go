@@ -1,0 +1,151 @@
+package wire
+
+import "time"
+
+// The actions of the base protocol, which every device has.
+const (
+	ActionBash  = "bash"
+	ActionRead  = "read"
+	ActionWrite = "write"
+	ActionEdit  = "edit"
+	ActionGlob  = "glob"
+	ActionGrep  = "grep"
+	ActionStat  = "file.stat"
+)
+
+// Time limits of the base actions.
+const (
+	DefaultBashTimeout = 2 * time.Minute
+	MaxBashTimeout     = 10 * time.Minute
+	FileActionTimeout  = 30 * time.Second
+)
+
+// StatusTimeout is the exit status of a command that ran out of time.
+const StatusTimeout = 124
+
+// BashParams asks for a command to be run in a login shell, with its output collected.
+type BashParams struct {
+	Command    string `json:"command"`
+	TimeoutMs  int64  `json:"timeout,omitempty"`
+	Background bool   `json:"run_in_background,omitempty"`
+}
+
+// Timeout is the limit in force.
+func (p BashParams) Timeout() time.Duration {
+	if p.TimeoutMs <= 0 {
+		return DefaultBashTimeout
+	}
+	return time.Duration(min(p.TimeoutMs, MaxBashTimeout.Milliseconds())) * time.Millisecond
+}
+
+// BashResult is how a command ended. A failing command is still a successful action.
+type BashResult struct {
+	Stdout   string `json:"stdout"`
+	Stderr   string `json:"stderr"`
+	ExitCode int    `json:"exitCode"`
+}
+
+// ReadParams names a range of lines. Offset counts from 0.
+type ReadParams struct {
+	Path   string `json:"file_path"`
+	Offset int    `json:"offset,omitempty"`
+	Limit  int    `json:"limit,omitempty"`
+}
+
+// ReadResult holds one of Content, Image and PDF.
+type ReadResult struct {
+	Content      *string        `json:"content,omitempty"`
+	Image        *Image         `json:"image,omitempty"`
+	PDF          *PDF           `json:"pdf,omitempty"`
+	Instructions []Instructions `json:"cortexMDs"`
+}
+
+// An Image is a whole image file.
+type Image struct {
+	Data         []byte `json:"data"`
+	MIMEType     string `json:"mimeType"`
+	Width        int    `json:"width,omitempty"`
+	Height       int    `json:"height,omitempty"`
+	OriginalSize int64  `json:"originalSize"`
+}
+
+// A PDF is a whole PDF file.
+type PDF struct {
+	Data         []byte `json:"data"`
+	OriginalSize int64  `json:"originalSize"`
+}
+
+// Instructions is an AGENTS.md file that applies to the file an action touched.
+type Instructions struct {
+	Path     string  `json:"path"`
+	Content  string  `json:"content"`
+	MtimeMs  float64 `json:"mtimeMs"`
+	Hostname string  `json:"deviceId,omitempty"`
+}
+
+// WriteParams creates or replaces a file. Content is a pointer so that leaving it out cannot empty one.
+type WriteParams struct {
+	Path    string  `json:"file_path"`
+	Content *string `json:"content"`
+}
+
+// EditParams replaces literal text in a file.
+type EditParams struct {
+	Path       string `json:"file_path"`
+	Old        string `json:"old_string"`
+	New        string `json:"new_string"`
+	ReplaceAll bool   `json:"replace_all,omitempty"`
+}
+
+// ChangeResult answers a write or an edit.
+type ChangeResult struct {
+	Success      bool           `json:"success"`
+	Instructions []Instructions `json:"cortexMDs"`
+}
+
+// GlobParams finds files by name below Path.
+type GlobParams struct {
+	Pattern string `json:"pattern"`
+	Path    string `json:"path,omitempty"`
+}
+
+// GlobResult lists absolute paths.
+type GlobResult struct {
+	Files     []string `json:"files"`
+	Truncated bool     `json:"truncated"`
+}
+
+// GrepParams searches file contents, with ripgrep's options. A nil pointer takes the default.
+type GrepParams struct {
+	Pattern     string `json:"pattern"`
+	Path        string `json:"path,omitempty"`
+	Glob        string `json:"glob,omitempty"`
+	Type        string `json:"type,omitempty"`
+	OutputMode  string `json:"output_mode,omitempty"`
+	IgnoreCase  bool   `json:"-i,omitempty"`
+	Multiline   bool   `json:"multiline,omitempty"`
+	HeadLimit   *int   `json:"head_limit,omitempty"`
+	Offset      int    `json:"offset,omitempty"`
+	LineNumbers *bool  `json:"-n,omitempty"`
+	After       *int   `json:"-A,omitempty"`
+	Before      *int   `json:"-B,omitempty"`
+	Around      *int   `json:"-C,omitempty"`
+	Context     *int   `json:"context,omitempty"` // an alias of Around, which wins
+}
+
+// GrepResult is text as ripgrep prints it.
+type GrepResult struct {
+	Output string `json:"output"`
+}
+
+// StatParams names a file.
+type StatParams struct {
+	Path string `json:"file_path"`
+}
+
+// StatResult describes a regular file.
+type StatResult struct {
+	Size    int64   `json:"size"`
+	Name    string  `json:"name"`
+	MtimeMs float64 `json:"mtimeMs"`
+}
