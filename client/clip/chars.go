@@ -1,0 +1,51 @@
+package clip
+
+import (
+	"encoding/binary"
+	"unicode/utf8"
+)
+
+// countChars is utf8.RuneCount without its copy of p, and takes ASCII eight bytes at a time.
+func countChars(p []byte) (n int64) {
+	const highBits = 0x8080808080808080
+	for len(p) > 0 {
+		if len(p) >= 8 && binary.LittleEndian.Uint64(p)&highBits == 0 {
+			p, n = p[8:], n+8
+			continue
+		}
+		_, size := utf8.DecodeRune(p)
+		p, n = p[size:], n+1
+	}
+	return n
+}
+
+// prefixLen is the length in bytes of the first n characters of p.
+func prefixLen(p []byte, n int) (length int) {
+	for ; n > 0 && length < len(p); n-- {
+		_, size := utf8.DecodeRune(p[length:])
+		length += size
+	}
+	return length
+}
+
+// suffixLen is the length in bytes of the last n characters of p.
+func suffixLen(p []byte, n int) (length int) {
+	for ; n > 0 && length < len(p); n-- {
+		_, size := utf8.DecodeLastRune(p[:len(p)-length])
+		length += size
+	}
+	return length
+}
+
+// unfinished is the number of bytes at the end of p that start a character without completing it.
+func unfinished(p []byte) int {
+	for n := 1; n < utf8.UTFMax && n <= len(p); n++ {
+		if end := p[len(p)-n:]; utf8.RuneStart(end[0]) {
+			if utf8.FullRune(end) {
+				return 0
+			}
+			return n
+		}
+	}
+	return 0
+}
