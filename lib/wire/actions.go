@@ -113,6 +113,7 @@ type GlobParams struct {
 type GlobResult struct {
 	Files     []string `json:"files"`
 	Truncated bool     `json:"truncated"`
+	TimedOut  bool     `json:"timedOut,omitempty"` // why it is truncated, if not for the number of files
 }
 
 // GrepParams searches file contents, with ripgrep's options. A nil pointer takes the default.

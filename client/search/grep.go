@@ -1,0 +1,114 @@
+package search
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"cortex/client/files"
+	"cortex/lib/wire"
+)
+
+const (
+	modeFiles   = "files_with_matches"
+	modeContent = "content"
+	modeCount   = "count"
+
+	defaultHeadLimit = 250
+	maxColumns       = 500
+	maxContext       = 10_000
+)
+
+var grepExcluded = []string{".git", ".svn", ".hg", "node_modules", "__pycache__"}
+
+// A query is a checked request with its defaults filled in.
+type query struct {
+	pattern, glob, fileType, mode      string
+	path                               string
+	isDir                              bool
+	ignoreCase, multiline, lineNumbers bool
+	before, after                      int
+}
+
+// An engine runs a query, and emits ripgrep's lines in the order of their paths.
+type engine func(ctx context.Context, q query, emit func(line string)) error
+
+// Grep searches the content of files, in dir unless p names a path.
+func Grep(ctx context.Context, dir string, p wire.GrepParams) (wire.GrepResult, error) {
+	if HasRipgrep() {
+		return grep(ctx, ripgrep, dir, p)
+	}
+	return grep(ctx, builtin, dir, p)
+}
+
+func grep(ctx context.Context, run engine, dir string, p wire.GrepParams) (wire.GrepResult, error) {
+	q, err := newQuery(dir, p)
+	if err != nil {
+		return wire.GrepResult{}, err
+	}
+	limit := *cmp.Or(p.HeadLimit, new(defaultHeadLimit))
+	if limit < 0 || p.Offset < 0 {
+		return wire.GrepResult{}, errors.New("head_limit and offset must not be negative")
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
+	defer cancel()
+	page := newPage(p.Offset, limit)
+	timedOut, err := outcome(ctx, run(ctx, q, page.add))
+	if err != nil {
+		return wire.GrepResult{}, err
+	}
+	return wire.GrepResult{Output: page.text(timedOut)}, nil
+}
+
+func newQuery(dir string, p wire.GrepParams) (q query, err error) {
+	q = query{
+		pattern: p.Pattern, glob: p.Glob, fileType: p.Type, mode: cmp.Or(p.OutputMode, modeFiles),
+		ignoreCase: p.IgnoreCase, multiline: p.Multiline,
+	}
+	if err := checkPattern(q.pattern); err != nil {
+		return q, err
+	}
+	if q.glob != "" {
+		if err := checkGlob(q.glob); err != nil {
+			return q, err
+		}
+	}
+	if modes := []string{modeFiles, modeContent, modeCount}; !slices.Contains(modes, q.mode) {
+		return q, fmt.Errorf("unknown output_mode %q; use one of %s", q.mode, strings.Join(modes, ", "))
+	}
+	if q.mode == modeContent {
+		around := cmp.Or(p.Around, p.Context, new(0))
+		q.before, q.after = *cmp.Or(p.Before, around), *cmp.Or(p.After, around)
+		q.lineNumbers = *cmp.Or(p.LineNumbers, new(true))
+	}
+	if min(q.before, q.after) < 0 || max(q.before, q.after) > maxContext {
+		return q, fmt.Errorf("-A, -B and -C must be between 0 and %d", maxContext)
+	}
+	if q.path, err = startPath(dir, p.Path); err != nil {
+		return q, err
+	}
+	q.isDir, err = checkReadable(q.path)
+	return q, err
+}
+
+// checkReadable reports the trouble with path itself; the engines pass over whatever they cannot read.
+func checkReadable(path string) (isDir bool, _ error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return false, err
+	}
+	var f *os.File
+	if info.IsDir() {
+		f, err = os.Open(path)
+	} else {
+		f, _, err = files.OpenRegular(path)
+	}
+	if err != nil {
+		return false, err
+	}
+	return info.IsDir(), f.Close()
+}

@@ -1,0 +1,128 @@
+package search
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"cortex/client/files"
+)
+
+const (
+	bufferSize          = 64 << 10
+	maxMultilineSize    = 32 << 20
+	maxMultilineMatches = 1 << 20
+)
+
+// A scanner searches one file after another.
+type scanner struct {
+	q          query
+	re         *regexp.Regexp
+	spansLines bool
+	r          *bufio.Reader
+	out        printer
+}
+
+func newScanner(q query, emit func(string)) (*scanner, error) {
+	re, spansLines, err := compile(q)
+	return &scanner{q, re, spansLines, bufio.NewReaderSize(nil, bufferSize), printer{q: q, emit: emit}}, err
+}
+
+// scan fails only when ctx ends: a file that cannot be read is passed over.
+func (s *scanner) scan(ctx context.Context, path string) error {
+	f, _, err := files.OpenRegular(path)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = f.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = f.Close() })() // which ends the scan at its next read
+
+	text := io.Reader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)))
+	if s.q.isDir {
+		text = &textOnly{r: text}
+	}
+	s.r.Reset(text)
+	s.out.begin(path)
+	var count int
+	if _, err = s.r.Peek(bufferSize); err == nil || err == io.EOF {
+		if s.spansLines {
+			count, err = s.scanWhole()
+		} else {
+			count, err = s.scanLines()
+		}
+	}
+	if nul, ok := errors.AsType[binaryError](err); ok && count > 0 && s.q.mode == modeContent {
+		s.out.emit(fmt.Sprintf("%s: WARNING: stopped searching binary file after match (%v)", path, nul))
+	} else if err == nil {
+		s.out.summary(count)
+	}
+	return ctx.Err()
+}
+
+// scanLines counts the matching lines, in constant memory.
+func (s *scanner) scanLines() (count int, _ error) {
+	for count == 0 || s.q.mode != modeFiles {
+		line, err := s.r.ReadSlice('\n')
+		var matched bool
+		switch {
+		case errors.Is(err, bufio.ErrBufferFull):
+			line = bytes.Clone(line)
+			matched = s.matchLongLine(line)
+		case err != nil && err != io.EOF:
+			return count, err
+		case len(line) == 0:
+			return count, nil
+		default:
+			matched = s.re.Match(bytes.TrimSuffix(line, []byte("\n")))
+		}
+		if matched {
+			count++
+		}
+		s.out.line(line, matched)
+	}
+	return count, nil
+}
+
+// matchLongLine streams the line that begins with start through the pattern, and moves past it.
+func (s *scanner) matchLongLine(start []byte) bool {
+	rest := &lineReader{r: s.r}
+	matched := s.re.MatchReader(bufio.NewReader(io.MultiReader(bytes.NewReader(start), rest)))
+	_, _ = io.Copy(io.Discard, rest) // an error comes again with the next line
+	return matched
+}
+
+// scanWhole counts the matches of a pattern that needs all of the file at once.
+func (s *scanner) scanWhole() (int, error) {
+	text, err := io.ReadAll(io.LimitReader(s.r, maxMultilineSize+1))
+	if err != nil {
+		return 0, err
+	}
+	var matches [][]int
+	if len(text) <= maxMultilineSize {
+		matches = s.re.FindAllIndex(text, maxMultilineMatches+1)
+	}
+	if len(text) > maxMultilineSize || len(matches) > maxMultilineMatches {
+		s.out.emit(s.out.path + ": WARNING: skipped, too large for a multiline search without ripgrep")
+		return 0, nil
+	}
+	count, start, covered := 0, 0, 0
+	for line := range bytes.Lines(text) {
+		end := start + len(line)
+		if !bytes.HasSuffix(line, []byte("\n")) {
+			end++ // an empty match at the very end belongs to this line
+		}
+		for ; count < len(matches) && matches[count][0] < end; count++ {
+			covered = max(matches[count][1], end)
+		}
+		s.out.line(line, covered > start)
+		start = end
+	}
+	return count, nil
+}
