@@ -1,0 +1,94 @@
+package gateway
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"cortex/lib/gateway/port"
+	"cortex/lib/wire"
+)
+
+// helloWait is how long a new socket has to say who it is.
+const helloWait = 10 * time.Second
+
+var upgrader = websocket.Upgrader{ReadBufferSize: 4096, WriteBufferSize: wire.MaxFrame, WriteBufferPool: wire.WriteBuffers}
+
+// serveDevice answers the device port, on any path.
+func (g *gateway) serveDevice(w http.ResponseWriter, r *http.Request) {
+	config := g.currentConfig()
+	switch {
+	case !g.AllowPlain && !port.Private(r):
+		http.Error(w, "this hub takes plain ws:// only from itself; use wss:// with its serverKey, or start it with --allow-plain", http.StatusForbidden)
+	case config.unusable() != nil:
+		// Not close code 4005, on which a client would exit for good.
+		http.Error(w, "the hub's configuration is broken; see `cortex status` there", http.StatusServiceUnavailable)
+	case !sameToken(r.Header.Get(wire.TokenHeader), config.token):
+		http.Error(w, "missing or wrong "+wire.TokenVariable, http.StatusUnauthorized)
+	default:
+		if socket, err := upgrader.Upgrade(w, r, nil); err == nil { // else it has answered
+			// Returning frees the HTTP server's buffers, which counts with thousands of devices.
+			go g.admit(wire.NewLink(socket, wire.SilenceLimit), r.RemoteAddr)
+		}
+	}
+}
+
+// sameToken compares hashes, so that its time depends on neither the token nor its length.
+func sameToken(given, want string) bool {
+	a, b := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(want))
+	return subtle.ConstantTimeCompare(a[:], b[:]) == 1
+}
+
+// admit serves a socket from its hello to its end.
+func (g *gateway) admit(link *wire.Link, from string) {
+	defer link.Close()
+	hello, refusal := readHello(link)
+	var c *conn
+	if refusal == nil {
+		g.machine(hello.Device)
+		c = g.newConn(link, hello)
+		refusal = g.join(c)
+	}
+	if refusal != nil {
+		slog.Warn("refused a device", "device", wire.Shorten(hello.Device, 64), "from", from, "reason", refusal.Text)
+		link.CloseWith(refusal.Code, refusal.Text)
+		return
+	}
+	slog.Info("device online", "device", hello.Device, "from", from)
+	err := c.serve()
+	closed, _ := errors.AsType[*websocket.CloseError](err)
+	g.leave(c, closed == nil || closed.Text != wire.ReasonShutdown)
+	c.detachAll()
+	slog.Info("device disconnected", "device", hello.Device, "reason", err)
+	if errors.Is(err, wire.ErrSilent) {
+		link.CloseWith(wire.CloseHeartbeatTimeout, "Heartbeat timeout")
+	}
+}
+
+func readHello(link *wire.Link) (hello wire.Hello, refusal *websocket.CloseError) {
+	late := &websocket.CloseError{Code: wire.CloseMissingName, Text: fmt.Sprintf("Missing device name: no hello within %v", helloWait)}
+	deadline := time.AfterFunc(helloWait, func() { link.CloseWith(late.Code, late.Text) })
+	message, isFrame, err := link.Receive()
+	if !deadline.Stop() {
+		return hello, late
+	}
+	if err == nil && !isFrame {
+		err = json.Unmarshal(message, &hello)
+	}
+	switch {
+	case err != nil:
+		return hello, &websocket.CloseError{Code: websocket.CloseProtocolError, Text: "malformed hello: " + err.Error()}
+	case hello.Type != wire.TypeHello:
+		return hello, &websocket.CloseError{Code: websocket.CloseProtocolError, Text: "out-of-order message: hello must come first"}
+	case hello.Device == "":
+		return hello, &websocket.CloseError{Code: wire.CloseMissingName, Text: "Missing device name"}
+	}
+	return hello, nil
+}

@@ -1,0 +1,99 @@
+package gateway
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/gorilla/websocket"
+
+	"cortex/lib/api"
+	"cortex/lib/gateway/base"
+	"cortex/lib/service"
+	"cortex/lib/wire"
+)
+
+// serveCaller relays one run, for as long as the device's present connection lasts.
+func (g *gateway) serveCaller(w http.ResponseWriter, r *http.Request) {
+	who := api.AuditRecord{Device: r.FormValue("device"), Caller: r.FormValue("caller"), Session: r.FormValue("session")}
+	resume := r.FormValue("resume") != ""
+	c, err := g.await(r.Context(), who.Device, resume)
+	if err != nil {
+		service.Fail(w, err)
+		return
+	}
+	clock, _ := json.Marshal(c.clock()) // cannot fail
+	socket, err := upgrader.Upgrade(w, r, http.Header{api.ClockHeader: {string(clock)}})
+	if err != nil {
+		return // it has answered
+	}
+	caller := wire.NewLink(socket, 0)
+	defer caller.Close()
+	if err := c.relay(caller, who); err != nil {
+		caller.CloseWith(websocket.CloseProtocolError, err.Error())
+	}
+}
+
+// relay passes a caller's frames on until its socket ends. It returns an error if one broke the rules.
+func (c *conn) relay(caller *wire.Link, who api.AuditRecord) error {
+	message, _, err := caller.Receive()
+	if err != nil {
+		return nil
+	}
+	first, err := wire.ParseFrame(message)
+	if err != nil {
+		return err
+	}
+	if first.Kind != wire.KindRun {
+		return errors.New("out-of-order frame: a run frame must come first")
+	}
+	var spec wire.Spec
+	if err := first.Decode(&spec); err != nil {
+		return err
+	}
+	if refusal := c.check(first.ID, who, spec); refusal != nil {
+		_ = caller.Send(wire.NewFrame(wire.KindRefuse, first.ID, refusal).Append(nil))
+		return nil
+	}
+
+	r := newRoute(first.ID)
+	if !c.addRoute(r) {
+		return nil // the caller asks again
+	}
+	go r.deliver(caller)
+	defer func() {
+		if r.markLeft() {
+			release := wire.Frame{Kind: wire.KindRelease, ID: r.id}
+			c.forward(release, release.Append(nil))
+		}
+		c.dropIfDone(r)
+	}()
+	for f := first; ; {
+		c.forward(f, message)
+		if message, _, err = caller.Receive(); err != nil {
+			return nil
+		}
+		if f, err = wire.ParseFrame(message); err == nil && (f.ID != r.id || f.Kind == wire.KindRun) {
+			err = errors.New("out-of-order frame: a socket carries one run")
+		}
+		if err != nil {
+			caller.CloseWith(websocket.CloseProtocolError, err.Error()) // before deliver closes it without a word
+			return nil
+		}
+	}
+}
+
+// check puts a run on record, and says why if it may not be forwarded.
+func (c *conn) check(id wire.ID, who api.AuditRecord, spec wire.Spec) *wire.Exit {
+	// A run that may be under way already is not held hostage by a full disk.
+	if err := c.audit.Start(id, who, spec); err != nil && !spec.Resume {
+		return &wire.Exit{Code: wire.CodeBusy, Error: "not run: " + err.Error()}
+	}
+	if c.host != nil && id.Clock().Instance != c.host.Clock().Instance {
+		lost := base.Disconnected(who.Device)
+		exit := wire.Exit{Code: lost.Code, Error: lost.Message}
+		c.audit.End(id, exit)
+		return &exit
+	}
+	return nil
+}

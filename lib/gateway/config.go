@@ -1,0 +1,135 @@
+package gateway
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/machines"
+	"cortex/lib/notice"
+	"cortex/lib/wire"
+)
+
+// config is the last good version of each file, and what is wrong with the present one.
+type config struct {
+	registry    machines.Registry
+	hasRegistry bool
+	registryErr error
+	token       string
+	tokenErr    error
+}
+
+// unusable says why the gateway cannot serve at all: one of the files has never been good.
+func (c config) unusable() error {
+	if c.hasRegistry && c.token != "" {
+		return nil
+	}
+	return &api.Error{
+		Status: http.StatusServiceUnavailable, Code: api.CodeBadConfig, Message: c.problem().Error(),
+		Hint: "the hub reads the file again as soon as it is saved",
+	}
+}
+
+func (c config) problem() error { return errors.Join(c.registryErr, c.tokenErr) }
+
+func (g *gateway) currentConfig() config {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.config
+}
+
+func (g *gateway) problem() error { return g.currentConfig().problem() }
+
+// machine returns a device's entry. One that is missing may have been saved a moment ago.
+func (g *gateway) machine(name string) (machines.Machine, bool) {
+	if m, ok := g.currentConfig().registry.Get(name); ok {
+		return m, true
+	}
+	g.reload()
+	return g.currentConfig().registry.Get(name)
+}
+
+func (g *gateway) reload() {
+	g.reloading.Lock()
+	defer g.reloading.Unlock()
+	old := g.currentConfig()
+	next := old
+	registry, err := machines.Load(g.home)
+	if next.registryErr = err; err == nil {
+		next.registry, next.hasRegistry = registry, true
+	}
+	token, err := g.readToken()
+	next.token, next.tokenErr = cmp.Or(token, old.token), err
+
+	g.mu.Lock()
+	g.config = next
+	if !slices.Equal(old.registry.Machines, next.registry.Machines) {
+		g.applyRegistry(old.registry)
+	}
+	g.mu.Unlock()
+
+	if problem := next.problem(); problem != nil && fmt.Sprint(problem) != fmt.Sprint(old.problem()) {
+		text := problem.Error()
+		if next.unusable() == nil {
+			text += " (the last good version stays in use)"
+		}
+		notice.Post(g.home, "gateway", text)
+	}
+}
+
+func (g *gateway) readToken() (string, error) {
+	env, err := g.home.Env()
+	if err != nil {
+		return "", err
+	}
+	if token := env.Get(wire.TokenVariable); token != "" {
+		return token, nil
+	}
+	return "", fmt.Errorf("%s has no %s; `cortex init` adds one", g.home.Config(".env"), wire.TokenVariable)
+}
+
+// applyRegistry brings connected devices in line with a new registry. g.mu is held.
+func (g *gateway) applyRegistry(old machines.Registry) {
+	for name, s := range g.slots {
+		before, _ := old.Get(name)
+		switch now, registered := g.config.registry.Get(name); {
+		case !registered:
+			delete(g.slots, name)
+			close(s.changed)
+			if s.conn != nil {
+				go s.conn.link.CloseWith(wire.CloseUnknownDevice, "Unknown device")
+			}
+		case s.conn != nil && now != before:
+			go s.conn.welcome()
+		}
+	}
+	g.publish(api.DevicesChanged, "")
+}
+
+// noteGPUs has a device's own count stored, together with those of others that connect with it. g.mu is held.
+func (g *gateway) noteGPUs(m machines.Machine, count *int) {
+	const most = 64
+	if count == nil || *count == m.GPUCount || *count < 0 || *count > most {
+		return
+	}
+	if len(g.gpuCounts) == 0 {
+		time.AfterFunc(100*time.Millisecond, g.storeGPUCounts)
+	}
+	g.gpuCounts[m.Name] = *count
+}
+
+func (g *gateway) storeGPUCounts() {
+	g.mu.Lock()
+	counts := maps.Clone(g.gpuCounts)
+	clear(g.gpuCounts)
+	g.mu.Unlock()
+	if err := machines.SetGPUCounts(g.home, counts); err != nil {
+		slog.Warn("cannot store GPU counts", "error", err)
+	}
+}

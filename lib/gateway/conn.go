@@ -1,0 +1,223 @@
+package gateway
+
+import (
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"cortex/lib/gateway/audit"
+	"cortex/lib/gateway/base"
+	"cortex/lib/machines"
+	"cortex/lib/run"
+	"cortex/lib/wire"
+)
+
+// A conn is one connection of a device. Routes belong to it, so only the connection that was asked
+// can answer.
+type conn struct {
+	link    *wire.Link
+	hello   wire.Hello
+	since   time.Time
+	audit   *audit.Log
+	machine func() machines.Machine
+
+	// Set for a device with only the base protocol, whose runs are hosted here.
+	base *base.Device
+	host *run.Host
+
+	welcoming sync.Mutex    // keeps an older welcome from overtaking a newer
+	welcomed  chan struct{} // closed once runs may follow
+
+	mu       sync.Mutex // guards all below
+	heard    time.Time
+	uptimeMs uint64
+	routes   map[wire.ID]*route // nil once the connection has ended
+}
+
+func (g *gateway) newConn(link *wire.Link, hello wire.Hello) *conn {
+	c := &conn{
+		link: link, hello: hello, since: time.Now(), audit: g.audit, welcomed: make(chan struct{}),
+		heard: time.Now(), uptimeMs: hello.UptimeMs, routes: map[wire.ID]*route{},
+		machine: func() machines.Machine {
+			m, _ := g.currentConfig().registry.Get(hello.Device)
+			return m
+		},
+	}
+	if !slices.Contains(hello.Capabilities, wire.CapRun) {
+		link.MaxMessage = wire.MaxMessage
+		c.base = base.New(link, hello, c.machine)
+		c.host = run.NewHost(c.base.Handle)
+		c.host.Connect(c)
+	}
+	return c
+}
+
+// welcome tells the device its settings.
+func (c *conn) welcome() {
+	if c.base != nil {
+		return
+	}
+	c.welcoming.Lock()
+	defer c.welcoming.Unlock()
+	m := c.machine()
+	_ = c.link.SendJSON(wire.Welcome{ // a failure ends serve
+		Type: wire.TypeWelcome, Capabilities: []string{wire.CapRun},
+		Dir: m.Dir, ShellInit: m.ShellInit, SpareShell: m.SpareShell,
+	})
+}
+
+// beat lets the device see that the hub lives, until the link fails.
+func (c *conn) beat() {
+	if c.link.SendJSON(wire.Heartbeat{Type: wire.TypeHeartbeat, Timestamp: time.Now().UnixMilli()}) == nil {
+		time.AfterFunc(wire.HeartbeatInterval, c.beat)
+	}
+}
+
+// serve reads from the device until the connection ends, and returns why it did.
+func (c *conn) serve() error {
+	c.welcome()
+	close(c.welcomed)
+	if c.base == nil {
+		time.AfterFunc(wire.HeartbeatInterval, c.beat)
+	}
+	for complaints := 0; ; {
+		message, isFrame, err := c.link.Receive()
+		if err != nil {
+			return err
+		}
+		c.mu.Lock()
+		c.heard = time.Now()
+		c.mu.Unlock()
+		if isFrame && c.base == nil {
+			if err := c.Send(message); err != nil {
+				c.link.CloseWith(websocket.CloseProtocolError, err.Error())
+				return err
+			}
+		} else if err := c.handleJSON(message); err != nil && complaints < maxComplaints {
+			complaints++
+			slog.Warn("ignored a message", "device", c.hello.Device, "error", err)
+			go func() { _ = c.link.SendJSON(wire.Complaint{Type: wire.TypeError, Error: err.Error()}) }()
+		}
+	}
+}
+
+// maxComplaints keeps one connection from filling the log.
+const maxComplaints = 20
+
+func (c *conn) handleJSON(message []byte) error {
+	var beat wire.Heartbeat
+	if err := json.Unmarshal(message, &beat); err != nil {
+		return fmt.Errorf("malformed message: %w", err)
+	}
+	switch {
+	case beat.Type == wire.TypeHeartbeat:
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.uptimeMs = max(c.uptimeMs, beat.UptimeMs)
+	case beat.Type == wire.TypeResult && c.base != nil:
+		return c.base.Deliver(message)
+	case beat.Type == wire.TypeResult || beat.Type == wire.TypeHello:
+		return fmt.Errorf("out-of-order message: no %s is expected", beat.Type)
+	}
+	return nil
+}
+
+func (c *conn) lastHeard() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.heard
+}
+
+// clock is what a caller makes its id from.
+func (c *conn) clock() wire.Clock {
+	if c.host != nil {
+		return c.host.Clock()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return wire.Clock{Instance: c.hello.Instance, UptimeMs: c.uptimeMs}
+}
+
+// forward passes a caller's frame, which is encoded as well, to the device.
+func (c *conn) forward(f wire.Frame, encoded []byte) {
+	if c.host != nil {
+		c.host.Receive(f)
+		return
+	}
+	<-c.welcomed
+	_ = c.link.Send(encoded) // a failure ends serve, which detaches the route
+}
+
+// Send passes a frame of the device's on to its caller. It never waits for that caller.
+func (c *conn) Send(encoded []byte) error {
+	f, err := wire.ParseFrame(encoded)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	r := c.routes[f.ID]
+	c.mu.Unlock()
+	if r == nil {
+		return nil
+	}
+	if f.Kind == wire.KindExit || f.Kind == wire.KindRefuse {
+		var exit wire.Exit
+		if err := f.Decode(&exit); err != nil {
+			return err
+		}
+		if r.markEnded() {
+			c.audit.End(f.ID, exit)
+		}
+		defer c.dropIfDone(r)
+	}
+	r.push(encoded)
+	return nil
+}
+
+// addRoute starts passing a run's frames to r. It fails once the connection has ended.
+func (c *conn) addRoute(r *route) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.routes == nil {
+		return false
+	}
+	if earlier := c.routes[r.id]; earlier != nil {
+		earlier.detach()
+	}
+	c.routes[r.id] = r
+	return true
+}
+
+// dropIfDone forgets a route once its caller has left and its outcome is on record.
+func (c *conn) dropIfDone(r *route) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.routes[r.id] == r && r.done() {
+		delete(c.routes, r.id)
+	}
+}
+
+// detachAll sends the callers of a connection that has ended to wait for the next.
+func (c *conn) detachAll() {
+	c.mu.Lock()
+	routes := c.routes
+	c.routes = nil
+	c.mu.Unlock()
+	for id, r := range routes {
+		if c.base != nil && r.markEnded() {
+			lost := base.Disconnected(c.hello.Device)
+			exit := wire.Exit{Code: lost.Code, Error: lost.Message}
+			c.audit.End(id, exit)
+			r.push(wire.NewFrame(wire.KindRefuse, id, exit).Append(nil))
+		}
+		r.detach()
+	}
+	if c.host != nil {
+		c.host.Close("the device disconnected")
+	}
+}

@@ -1,0 +1,89 @@
+// Package gateway holds the devices' connections and relays callers' runs to them. It keeps nothing
+// that a run needs, so it can be killed at any moment.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"cortex/lib/api"
+	"cortex/lib/gateway/audit"
+	"cortex/lib/gateway/port"
+	"cortex/lib/home"
+	"cortex/lib/machines"
+	"cortex/lib/service"
+	"cortex/lib/wire"
+)
+
+// Options are the gateway's flags.
+type Options struct {
+	AllowPlain bool // admit unencrypted connections from other machines
+}
+
+type gateway struct {
+	Options
+	home    home.Dir
+	started time.Time
+	audit   *audit.Log
+	port    api.DevicePort
+
+	reloading sync.Mutex // orders reloads; taken before mu
+
+	mu          sync.Mutex // guards all below
+	config      config
+	slots       map[string]*slot
+	subscribers map[chan api.DeviceEvent]struct{}
+	gpuCounts   map[string]int // reported, and not yet stored
+	closing     bool
+}
+
+// Run serves until ctx ends. It cancels nothing on the way out: callers and devices come back.
+func Run(ctx context.Context, d *service.Daemon, options Options) error {
+	if len(d.TCP) == 0 {
+		return errors.New("no port for devices was passed in; see `systemctl --user status cortex-devices.socket`")
+	}
+	key, err := port.LoadKey(d.Home)
+	if err != nil {
+		return err
+	}
+	g := &gateway{
+		Options: options, home: d.Home, started: time.Now(),
+		port:  api.DevicePort{Addr: d.TCP[0].Addr().String(), KeyPin: wire.KeyPin(key.Leaf)},
+		slots: map[string]*slot{}, subscribers: map[chan api.DeviceEvent]struct{}{}, gpuCounts: map[string]int{},
+	}
+	if g.audit, err = audit.Open(d.Home); err != nil {
+		return err
+	}
+	defer func() { _ = g.audit.Close() }()
+	if err := service.Watch(ctx, g.reload, machines.Path(d.Home), d.Home.Config(".env")); err != nil {
+		return err
+	}
+	g.reload()
+
+	servers, ctx := errgroup.WithContext(ctx)
+	for _, l := range d.TCP {
+		servers.Go(func() error { return port.Serve(ctx, l, key, http.HandlerFunc(g.serveDevice)) })
+	}
+	servers.Go(func() error { return d.Serve(ctx, g.routes(), g.problem) })
+	defer g.closeDevices()
+	return servers.Wait()
+}
+
+func (g *gateway) routes() *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /v1/run", g.serveCaller)
+	mux.HandleFunc("GET /v1/devices", g.serveDevices)
+	mux.HandleFunc("GET /v1/events", g.serveEvents)
+	mux.HandleFunc("GET /v1/port", func(w http.ResponseWriter, _ *http.Request) { service.Reply(w, g.port) })
+	mux.HandleFunc("GET /v1/audit", func(w http.ResponseWriter, r *http.Request) {
+		limit, _ := strconv.Atoi(r.FormValue("limit")) // none means all
+		service.Reply(w, g.audit.Query(api.AuditQuery{Device: r.FormValue("device"), Session: r.FormValue("session"), Limit: limit}))
+	})
+	return mux
+}

@@ -1,0 +1,196 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"cortex/lib/api"
+	"cortex/lib/service"
+	"cortex/lib/wire"
+)
+
+const (
+	// returnWait is how long after a drop, or the gateway's start, a new run waits for its device.
+	returnWait = 15 * time.Second
+	// pingWait is how long a connection has to defend its name against a newcomer.
+	pingWait = 3 * time.Second
+)
+
+// A slot is a registered name's place at the gateway.
+type slot struct {
+	conn     *conn         // nil while offline
+	changed  chan struct{} // closed, and replaced, when conn is set
+	expected time.Time     // until when its return is worth waiting for
+	platform string
+	lastSeen time.Time
+}
+
+// slot returns the place of a registered name, or nil. g.mu is held.
+func (g *gateway) slot(name string) *slot {
+	if _, registered := g.config.registry.Get(name); registered && g.slots[name] == nil {
+		g.slots[name] = &slot{changed: make(chan struct{}), expected: g.started.Add(returnWait)}
+	}
+	return g.slots[name]
+}
+
+// join makes c its device's connection, or returns the reason to close it.
+func (g *gateway) join(c *conn) *websocket.CloseError {
+	for stale := (*conn)(nil); ; {
+		rival, refusal := g.takeSlot(c, stale)
+		if rival == nil {
+			return refusal
+		}
+		sameClient := c.hello.Instance != wire.Instance{} && c.hello.Instance == rival.hello.Instance
+		if !sameClient && rival.link.Ping(pingWait) {
+			return &websocket.CloseError{Code: wire.CloseAlreadyConnected, Text: "Device already connected"}
+		}
+		stale = rival
+		stale.link.Close()
+	}
+}
+
+// takeSlot installs c unless a connection other than stale holds its name, and then returns that one.
+func (g *gateway) takeSlot(c, stale *conn) (rival *conn, refusal *websocket.CloseError) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	s := g.slot(c.hello.Device)
+	switch {
+	case g.closing:
+		return nil, &websocket.CloseError{Code: websocket.CloseGoingAway, Text: reasonShutdown}
+	case s == nil:
+		return nil, &websocket.CloseError{Code: wire.CloseUnknownDevice, Text: "Unknown device"}
+	case s.conn != nil && s.conn != stale:
+		return s.conn, nil
+	}
+	close(s.changed)
+	s.conn, s.changed, s.platform = c, make(chan struct{}), c.hello.Platform
+	m, _ := g.config.registry.Get(c.hello.Device)
+	g.noteGPUs(m, c.hello.GPUCount)
+	g.publish(api.DeviceOnline, c.hello.Device)
+	return nil, nil
+}
+
+// leave marks c's device offline, unless a newer connection has its place.
+func (g *gateway) leave(c *conn, expectedBack bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	s := g.slots[c.hello.Device]
+	if s == nil || s.conn != c {
+		return
+	}
+	s.conn, s.lastSeen, s.expected = nil, c.lastHeard(), time.Time{}
+	if expectedBack {
+		s.expected = time.Now().Add(returnWait)
+	}
+	g.publish(api.DeviceOffline, c.hello.Device)
+}
+
+// await returns a device's connection. A run that is resuming waits for it until ctx ends.
+func (g *gateway) await(ctx context.Context, name string, resume bool) (*conn, error) {
+	g.machine(name)
+	for {
+		c, changed, wait, err := g.lookUp(name, resume)
+		if changed == nil {
+			return c, err
+		}
+		select {
+		case <-changed:
+		case <-wait:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// lookUp returns a connection, an error, or two channels of which either is a reason to look again.
+func (g *gateway) lookUp(name string, resume bool) (c *conn, changed <-chan struct{}, expired <-chan time.Time, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	s := g.slot(name)
+	switch {
+	case g.config.unusable() != nil:
+		return nil, nil, nil, g.config.unusable()
+	case s == nil:
+		return nil, nil, nil, &api.Error{
+			Status: http.StatusNotFound, Code: api.CodeUnknownDevice,
+			Message: fmt.Sprintf("unknown device %q: it is not in machines.json; %s", name, g.whoIsOnline()),
+		}
+	case s.conn != nil:
+		return s.conn, nil, nil, nil
+	case resume:
+		return nil, s.changed, nil, nil
+	case time.Now().Before(s.expected):
+		return nil, s.changed, time.After(time.Until(s.expected)), nil
+	}
+	return nil, nil, nil, &api.Error{
+		Status: http.StatusServiceUnavailable, Code: api.CodeOffline,
+		Message: fmt.Sprintf("Device %q is not online; %s", name, g.whoIsOnline()),
+		Hint:    "start cortex-client there; its log is in ~/.cortex/logs",
+	}
+}
+
+// whoIsOnline names some devices that are. g.mu is held.
+func (g *gateway) whoIsOnline() string {
+	var names []string
+	for _, m := range g.config.registry.Machines {
+		if s := g.slots[m.Name]; s != nil && s.conn != nil {
+			names = append(names, m.Name)
+		}
+	}
+	if len(names) == 0 {
+		return "no device is online"
+	}
+	return "online: " + wire.Shorten(strings.Join(names, ", "), 500)
+}
+
+const reasonShutdown = "Server shutting down"
+
+func (g *gateway) closeDevices() {
+	var closing sync.WaitGroup
+	defer closing.Wait()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.closing = true
+	for _, s := range g.slots {
+		if c := s.conn; c != nil {
+			closing.Go(func() { c.link.CloseWith(websocket.CloseGoingAway, reasonShutdown) })
+		}
+	}
+}
+
+func (g *gateway) serveDevices(w http.ResponseWriter, _ *http.Request) {
+	devices, err := g.devices()
+	if err != nil {
+		service.Fail(w, err)
+		return
+	}
+	service.Reply(w, devices)
+}
+
+func (g *gateway) devices() ([]api.Device, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	devices := []api.Device{}
+	for _, m := range g.config.registry.Machines {
+		s := g.slot(m.Name)
+		d := api.Device{
+			Name: m.Name, Platform: s.platform, GPUCount: m.GPUCount, Dir: m.Dir,
+			Intermittent: m.Intermittent, LastHeartbeat: s.lastSeen,
+		}
+		if d.Platform == "" && m.Windows {
+			d.Platform = wire.PlatformWindows
+		}
+		if c := s.conn; c != nil {
+			d.Online, d.ConnectedAt, d.LastHeartbeat = true, c.since, c.lastHeard()
+			d.Capabilities, d.Version, d.PID = c.hello.Capabilities, c.hello.Version, c.hello.PID
+		}
+		devices = append(devices, d)
+	}
+	return devices, g.config.unusable()
+}

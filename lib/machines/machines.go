@@ -1,0 +1,152 @@
+// Package machines reads and updates config/machines.json, the registry of devices.
+package machines
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/tailscale/hujson"
+
+	"cortex/lib/home"
+)
+
+// A Machine is one entry of the registry.
+type Machine struct {
+	Name         string `json:"-"`
+	Dir          string `json:"cortexPath"`
+	GPUCount     int    `json:"gpuCount"`
+	SSH          string `json:"ssh"`
+	Windows      bool   `json:"win"`
+	Managed      bool   `json:"managed"`
+	Intermittent bool   `json:"intermittent"`
+	ShellInit    string `json:"shellInit"`
+	SpareShell   bool   `json:"spareShell"`
+	Connection   string `json:"clientConnection"`
+	ReversePort  int    `json:"clientReversePort"`
+}
+
+// A Registry is the machines in the file's order. It never changes once loaded.
+type Registry struct {
+	Machines []Machine
+	byName   map[string]int
+}
+
+// Get returns the machine with that name.
+func (r Registry) Get(name string) (Machine, bool) {
+	i, ok := r.byName[name]
+	if !ok {
+		return Machine{}, false
+	}
+	return r.Machines[i], true
+}
+
+// Local returns the hub's own machine: the first that has no "ssh" and is managed.
+func (r Registry) Local() (Machine, bool) {
+	for _, m := range r.Machines {
+		if m.SSH == "" && m.Managed {
+			return m, true
+		}
+	}
+	return Machine{}, false
+}
+
+// Path is where the registry of a home is.
+func Path(dir home.Dir) string { return dir.Config("machines.json") }
+
+// Load reads and checks the registry.
+func Load(dir home.Dir) (Registry, error) {
+	doc, entries, err := read(dir)
+	if err != nil {
+		return Registry{}, err
+	}
+	r := Registry{byName: map[string]int{}}
+	for _, entry := range entries.Members {
+		m := Machine{Name: key(entry), Managed: true, SpareShell: true}
+		if err := doc.Decode(entry.Value, &m); err != nil {
+			return Registry{}, err
+		}
+		err := m.check()
+		if _, twice := r.byName[m.Name]; twice {
+			err = errors.New("the name is used twice")
+		} else if err == nil && entry.Value.Find("/gpuCount") == nil {
+			err = errors.New(`"gpuCount" is required; 0 will do, as the device reports its own`)
+		}
+		if err != nil {
+			return Registry{}, doc.Errorf(entry.Name.StartOffset, "machine %q: %w", m.Name, err)
+		}
+		r.byName[m.Name] = len(r.Machines)
+		r.Machines = append(r.Machines, m)
+	}
+	return r, nil
+}
+
+func read(dir home.Dir) (*home.Document, *hujson.Object, error) {
+	doc, err := home.ReadDocument(Path(dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, fmt.Errorf("%s is missing; `cortex init` creates it", Path(dir))
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	entries, ok := doc.Root.Value.(*hujson.Object)
+	if !ok {
+		return nil, nil, doc.Errorf(doc.Root.StartOffset, `expected an object such as {"hub": {"cortexPath": "/srv", "gpuCount": 0}}`)
+	}
+	return doc, entries, nil
+}
+
+func key(member hujson.ObjectMember) string { return member.Name.Value.(hujson.Literal).String() }
+
+var (
+	// A name must be safe in a list, a glob, NAME:PATH and a file name.
+	validName    = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM._-]*$`)
+	absolutePath = regexp.MustCompile(`^(/|~$|~/|[A-Za-z]:[\\/]|\\\\)`)
+)
+
+const maxName = 64
+
+func (m Machine) check() error {
+	switch {
+	case !validName.MatchString(m.Name) || len(m.Name) > maxName || m.Name == "all":
+		return fmt.Errorf(`a name is letters, digits, ".", "_" and "-", at most %d bytes, and not "all"`, maxName)
+	case m.Dir == "":
+		return errors.New(`"cortexPath" is required: the folder that commands start in`)
+	case strings.ContainsFunc(m.Dir, unicode.IsControl):
+		return fmt.Errorf(`"cortexPath" %q has a control character; in JSON each backslash is written twice`, m.Dir)
+	case !absolutePath.MatchString(m.Dir):
+		return fmt.Errorf(`"cortexPath" must be absolute or start with ~/, not %q`, m.Dir)
+	case m.GPUCount < 0:
+		return errors.New(`"gpuCount" cannot be negative`)
+	case m.Connection != "" && m.Connection != "direct" && m.Connection != "ssh-reverse":
+		return fmt.Errorf(`"clientConnection" must be "direct" or "ssh-reverse", not %q`, m.Connection)
+	case m.Connection == "ssh-reverse" && m.SSH == "":
+		return errors.New(`"clientConnection": "ssh-reverse" needs "ssh"`)
+	case m.ReversePort != 0 && m.Connection != "ssh-reverse":
+		return errors.New(`"clientReversePort" needs "clientConnection": "ssh-reverse"`)
+	case m.ReversePort != 0 && (m.ReversePort < 1024 || m.ReversePort > 65535):
+		return errors.New(`"clientReversePort" must be from 1024 to 65535`)
+	}
+	return nil
+}
+
+// SetGPUCounts stores the counts of the named machines, and leaves the rest of the file as it is.
+func SetGPUCounts(dir home.Dir, counts map[string]int) error {
+	return home.Locked(Path(dir), func() error {
+		doc, entries, err := read(dir)
+		if err != nil {
+			return err
+		}
+		for i := range entries.Members {
+			entry := &entries.Members[i]
+			count, changed := counts[key(*entry)]
+			if value := entry.Value.Find("/gpuCount"); changed && value != nil {
+				value.Value = hujson.Int(int64(count))
+			}
+		}
+		return home.WriteFile(Path(dir), doc.Root.Pack(), 0o600)
+	})
+}

@@ -1,0 +1,44 @@
+package wire
+
+import (
+	"math"
+	"time"
+)
+
+// ActionExec runs a command as bash does, but with its input and output on the run's streams.
+const ActionExec = "exec"
+
+// ExecParams are the params of ActionExec.
+type ExecParams struct {
+	Command   string    `json:"command"`
+	Dir       string    `json:"cwd,omitempty"`     // absolute, or relative to the device's cortexPath
+	TimeoutMs int64     `json:"timeout,omitempty"` // 0 for none
+	Terminal  *Terminal `json:"terminal,omitempty"`
+	// Piped says that the input is data, which a device without streams must refuse and not drop.
+	Piped bool `json:"piped,omitempty"`
+}
+
+// Timeout is the limit in force, or 0.
+func (p ExecParams) Timeout() time.Duration {
+	const longest = math.MaxInt64 / 2 / int64(time.Millisecond) // leaves room to add to it
+	return time.Duration(min(max(p.TimeoutMs, 0), longest)) * time.Millisecond
+}
+
+// ExecResult is how the command ended.
+type ExecResult struct {
+	ExitCode int  `json:"exitCode"`
+	TimedOut bool `json:"timedOut,omitempty"`
+}
+
+// A Terminal describes the caller's.
+type Terminal struct {
+	Term    string `json:"term,omitempty"`
+	Rows    uint16 `json:"rows"`
+	Columns uint16 `json:"columns"`
+}
+
+// Control is an event for a running command.
+type Control struct {
+	Signal string    `json:"signal,omitempty"` // INT, TERM, HUP, QUIT or KILL, for its process group
+	Resize *Terminal `json:"resize,omitempty"`
+}

@@ -1,0 +1,159 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/gorilla/websocket"
+)
+
+// ErrSilent means that the peer sent nothing for too long.
+var ErrSilent = errors.New("the peer fell silent")
+
+// WriteBuffers is for websocket's WriteBufferPool, with a WriteBufferSize of MaxFrame: a frame then
+// leaves in one write, and an idle connection holds no buffer.
+var WriteBuffers = new(sync.Pool)
+
+var readBuffers = sync.Pool{New: func() any { return bytes.NewBuffer(make([]byte, 0, MaxFrame+bytes.MinRead)) }}
+
+// A Link is a WebSocket that many goroutines send on and one receives from.
+type Link struct {
+	// MaxMessage bounds what Receive accepts. Only the receiving goroutine may change it.
+	MaxMessage int
+
+	conn     *websocket.Conn
+	silence  time.Duration
+	turn     chan struct{} // senders queue here in order, so a busy stream cannot starve the rest
+	received *bytes.Buffer
+	pongs    chan struct{}
+}
+
+// NewLink takes over conn. A peer from which no byte comes for the time of silence is taken for
+// dead; 0 waits for ever.
+func NewLink(conn *websocket.Conn, silence time.Duration) *Link {
+	l := &Link{MaxMessage: MaxFrame, conn: conn, silence: silence, turn: make(chan struct{}, 1), pongs: make(chan struct{}, 1)}
+	conn.SetPongHandler(func(string) error {
+		select {
+		case l.pongs <- struct{}{}:
+		default:
+		}
+		return l.heard()
+	})
+	answer := conn.PingHandler()
+	conn.SetPingHandler(func(data string) error { return errors.Join(l.heard(), answer(data)) })
+	return l
+}
+
+func (l *Link) heard() error {
+	if l.silence == 0 {
+		return nil
+	}
+	return l.conn.SetReadDeadline(time.Now().Add(l.silence))
+}
+
+// Receive returns the next message, which is valid until the next call, and whether it is a frame
+// rather than JSON.
+func (l *Link) Receive() (message []byte, isFrame bool, err error) {
+	if l.received != nil && l.received.Cap() < 2*MaxFrame {
+		readBuffers.Put(l.received)
+	}
+	l.received = nil
+	_ = l.heard() // a closed connection fails the read below
+	kind, content, err := l.conn.NextReader()
+	if err == nil {
+		l.received = readBuffers.Get().(*bytes.Buffer)
+		l.received.Reset()
+		_, err = l.received.ReadFrom(io.LimitReader(patientReader{l, content}, int64(l.MaxMessage)+1))
+	}
+	if e, ok := errors.AsType[net.Error](err); ok && e.Timeout() {
+		return nil, false, fmt.Errorf("%w for %v", ErrSilent, l.silence)
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	if l.received.Len() > l.MaxMessage {
+		err := fmt.Errorf("oversized message: the limit is %d bytes", l.MaxMessage)
+		l.CloseWith(websocket.CloseMessageTooBig, err.Error())
+		return nil, false, err
+	}
+	return l.received.Bytes(), kind == websocket.BinaryMessage, nil
+}
+
+// patientReader counts each piece of a message as a sign of life, for links too slow to carry a
+// whole one within the limit.
+type patientReader struct {
+	link    *Link
+	content io.Reader
+}
+
+func (r patientReader) Read(p []byte) (int, error) {
+	_ = r.link.heard()
+	return r.content.Read(p)
+}
+
+// Send sends an encoded frame. A failure closes the link, so the receiver learns of it too.
+func (l *Link) Send(frame []byte) error { return l.send(websocket.BinaryMessage, frame) }
+
+// SendJSON sends a message of the base protocol.
+func (l *Link) SendJSON(message any) error {
+	text, err := json.Marshal(message)
+	if err != nil {
+		return err
+	}
+	return l.send(websocket.TextMessage, text)
+}
+
+func (l *Link) send(kind int, message []byte) error {
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
+	if l.silence != 0 {
+		// This ends a link whose peer talks but never reads. It allows for 1 KB/s.
+		_ = l.conn.SetWriteDeadline(time.Now().Add(4*l.silence + time.Duration(len(message))*time.Millisecond))
+	}
+	err := l.conn.WriteMessage(kind, message)
+	if err != nil && !errors.Is(err, websocket.ErrCloseSent) {
+		l.Close()
+	}
+	return err
+}
+
+// Ping reports whether the peer answers a WebSocket ping in time. Receive must be running.
+func (l *Link) Ping(within time.Duration) bool {
+	select {
+	case <-l.pongs: // an earlier one
+	default:
+	}
+	deadline := time.Now().Add(within)
+	if l.conn.WriteControl(websocket.PingMessage, nil, deadline) != nil {
+		return false
+	}
+	select {
+	case <-l.pongs:
+		return true
+	case <-time.After(time.Until(deadline)):
+		return false
+	}
+}
+
+// CloseWith tells the peer why, if it can within a second, and closes the link.
+func (l *Link) CloseWith(code int, reason string) {
+	const maxReason = 120
+	_ = l.conn.WriteControl(websocket.CloseMessage,
+		websocket.FormatCloseMessage(code, Shorten(reason, maxReason)), time.Now().Add(time.Second))
+	l.Close()
+}
+
+// Close drops the connection at once.
+func (l *Link) Close() {
+	conn := l.conn.NetConn()
+	if secure, ok := conn.(interface{ NetConn() net.Conn }); ok {
+		conn = secure.NetConn() // TLS's own goodbye would wait on a stalled peer
+	}
+	_ = conn.Close()
+}

@@ -1,0 +1,23 @@
+//go:build linux || darwin
+
+package wire
+
+import (
+	"net"
+
+	"golang.org/x/sys/unix"
+)
+
+// KeepQueueShort stops the kernel from taking megabytes that it cannot send yet. Frames then wait
+// in the link's fair queue, and a command does not sit behind a copy on a slow network.
+func KeepQueueShort(conn net.Conn) {
+	tcp, ok := conn.(*net.TCPConn)
+	if !ok {
+		return
+	}
+	if raw, err := tcp.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, 2*MaxPayload) // only a tuning
+		})
+	}
+}
