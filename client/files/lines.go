@@ -27,7 +27,7 @@ const (
 // As in the base protocol, a final line end is followed by one empty line.
 func numberedLines(r *bufio.Reader, offset, limit int) (string, error) {
 	last, err := skipLines(r, offset)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return fmt.Sprintf("[offset %d is past the end: the file has %d lines]", offset, last+1), nil
 	}
 	limit = cmp.Or(limit, defaultLines)
@@ -42,12 +42,12 @@ func numberedLines(r *bufio.Reader, offset, limit int) (string, error) {
 			fitting++
 		}
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return "", err
 	}
 
 	total, more := fmt.Sprint(last), false
-	if _, err := r.Peek(1); err != io.EOF {
+	if _, err := r.Peek(1); !errors.Is(err, io.EOF) {
 		if total, err = totalLines(r, last); err != nil {
 			return "", err
 		}
@@ -90,7 +90,7 @@ func totalLines(r io.Reader, done int) (string, error) {
 	ahead := &io.LimitedReader{R: r, N: maxLookahead}
 	ends, err := skipLines(bufio.NewReaderSize(ahead, bufferSize), math.MaxInt)
 	switch {
-	case err != io.EOF:
+	case !errors.Is(err, io.EOF):
 		return "", err
 	case ahead.N == 0:
 		return fmt.Sprint("at least ", done+ends+1), nil

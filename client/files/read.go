@@ -48,7 +48,7 @@ func (a Actions) Read(ctx context.Context, p wire.ReadParams) (wire.ReadResult, 
 func read(f *os.File, info fs.FileInfo, p wire.ReadParams) (wire.ReadResult, error) {
 	r := bufio.NewReaderSize(f, bufferSize)
 	start, err := r.Peek(sniffSize)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return wire.ReadResult{}, err
 	}
 	if mimeType := mediaType(start); mimeType != "" {

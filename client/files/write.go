@@ -41,7 +41,7 @@ func write(ctx context.Context, path, content string) error {
 		if err := createEmpty(path); err != nil {
 			return err
 		}
-		t, err = openTarget(ctx, path)
+		t, err = openTarget(context.WithoutCancel(ctx), path) // to fill the new file, or remove it
 	}
 	if err != nil {
 		return err

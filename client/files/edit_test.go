@@ -1,0 +1,158 @@
+package files
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/text/encoding/unicode"
+	"pgregory.net/rapid"
+
+	"cortex/lib/wire"
+)
+
+func TestEditChangesOnlyTheMatch(t *testing.T) {
+	for _, c := range []struct{ name, file, from, to, want string }{
+		{"mixed line ends", "a\r\nb\r\nc\n", "a\nb", "a\nB", "a\r\nB\r\nc\n"},
+		{"mixed within the match", "a\r\nb\nc\r\n", "a\nb\nc", "A\nB\nC", "A\r\nB\nC\r\n"},
+		{"CRLF in the strings", "a\nb\n", "a\r\nb", "a\r\nx\r\nb", "a\nx\nb\n"},
+		{"new lines end like their neighbour", "a\nb\r\nc\n", "b", "b\nx\ny", "a\nb\r\nx\r\ny\r\nc\n"},
+		{"after the last line", "a\r\nb", "b", "b\nc", "a\r\nb\r\nc"},
+		{"a line is removed", "a\nb\r\nc\n", "\nb", "", "a\r\nc\n"},
+		{"lone CR", "1%\r2%\r\r\nx", "x", "y", "1%\r2%\r\r\ny"},
+		{"BOM", "\xef\xbb\xbfa", "a", "汉", "\xef\xbb\xbf汉"},
+		{"Latin-1", "caf\xe9 old \xff\x81", "old", "new", "caf\xe9 new \xff\x81"},
+		{"Latin-1 letters", "caf\xe9", "café", "thé à", "th\xe9 \xe0"},
+		{"UTF-8 with a stray byte", "é汉\xff a", "a", "ü", "é汉\xff ü"},
+		{"characters that share bytes", "é", "é", "è", "è"},
+		{"UTF-16LE", "\xff\xfea\x00\r\x00\n\x00\x00\xd8!", "a", "b\nc", "\xff\xfeb\x00\r\x00\n\x00c\x00\r\x00\n\x00\x00\xd8!"},
+		{"UTF-16BE", "\xfe\xff\x00a\x00b", "b", "🙂", "\xfe\xff\x00a\xd8\x3d\xde\x42"},
+		{"literal replacement", "a", "a", `$1 $& \0`, `$1 $& \0`},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			path := tempFile(t, c.file)
+			must(t, editFile(t, path, c.from, c.to))
+			wantContent(t, path, c.want)
+		})
+	}
+}
+
+func TestRefusedEditChangesNothing(t *testing.T) {
+	for _, c := range []struct{ file, from, to, want string }{
+		{"a", "", "b", "old_string is required"},
+		{"a", "b", "c", "old_string not found in file"},
+		{"aaa", "aa", "b", "old_string is not unique in file"},
+		{"a\r\n", "\r\n", "\n", "differ only in line ends"},
+		{"caf\xe9", "caf", "汉", "Latin-1 has no '汉'"},
+		{"é", "\xa9", "x", "not valid UTF-8"},
+		{"\xff\xfe\x00\x61\x00\x4e", "a", "b", "not found"}, // the bytes of an "a" straddle two characters
+	} {
+		path := tempFile(t, c.file)
+		wantError(t, editFile(t, path, c.from, c.to), c.want)
+		wantContent(t, path, c.file)
+	}
+}
+
+func TestSizeLimits(t *testing.T) {
+	path := tempFile(t, strings.Repeat("a", 1<<10))
+	_, err := Actions{}.Edit(t.Context(), wire.EditParams{Path: path, Old: "a", New: strings.Repeat("b", 1<<20), ReplaceAll: true})
+	wantError(t, err, "File too large after this edit")
+	wantError(t, writeFile(t, path, strings.Repeat("b", maxChangeSize+1)), "content is too large")
+	wantContent(t, path, strings.Repeat("a", 1<<10))
+
+	must(t, os.Truncate(path, 2<<30))
+	wantError(t, editFile(t, path, "a", "b"), "File too large (2048.0MB, max 32MB)")
+	must(t, writeFile(t, path, "small"))
+	wantContent(t, path, "small")
+}
+
+func TestReplaceAgreesWithStrings(t *testing.T) {
+	must(t, flag.Set("rapid.seed", "1"))
+	text := func(least, most int) *rapid.Generator[string] {
+		return rapid.StringOfN(rapid.SampledFrom([]rune("ab\néè🙂")), least, most, -1)
+	}
+	encoders := []func(string) (string, error){
+		unicode.UTF8.NewEncoder().String,
+		unicode.UTF8BOM.NewEncoder().String,
+		unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String,
+		unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String,
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		from, to := text(1, 3).Draw(t, "from"), text(0, 5).Draw(t, "to")
+		file := "-\n" + text(0, 20).Draw(t, "before") + from + text(0, 20).Draw(t, "after")
+		encoder := encoders[rapid.IntRange(0, len(encoders)-1).Draw(t, "encoding")]
+		lineEnd := rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "line end")
+		encode := func(text string) string {
+			encoded, _ := encoder(strings.ReplaceAll(text, "\n", lineEnd))
+			return encoded
+		}
+		got, err := replace([]byte(encode(file)), from, to, true)
+		if want := encode(strings.ReplaceAll(file, from, to)); string(got) != want || err != nil {
+			t.Fatalf("got %q, %v, want %q", got, err, want)
+		}
+	})
+}
+
+func TestWriteKeepsTheStyle(t *testing.T) {
+	for _, c := range []struct{ name, file, content, want string }{
+		{"mostly CRLF", "a\r\nb\r\nc\n", "x\ny\r\n", "x\r\ny\r\n"},
+		{"half CRLF", "a\r\nb\n", "x\ny\r\n", "x\ny\r\n"},
+		{"BOM", "\xef\xbb\xbfa", "\ufeffé", "\xef\xbb\xbfé"},
+		{"UTF-16", "\xff\xfe\r\x00\n\x00", "é\n", "\xff\xfe\xe9\x00\r\x00\n\x00"},
+		{"Latin-1", "caf\xe9", "thé", "th\xe9"},
+		{"beyond Latin-1", "caf\xe9", "é汉", "é汉"},
+		{"binary", "\x00\xe9\r\n", "é\n", "é\n"},
+		{"emptied", "a", "", ""},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			path := tempFile(t, c.file)
+			must(t, writeFile(t, path, c.content))
+			wantContent(t, path, c.want)
+		})
+	}
+}
+
+func TestWriteCreatesFoldersAndNeedsContent(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a", "b", strings.Repeat("n", 255))
+	must(t, writeFile(t, path, "x\r\ny\n"))
+	_, err := Actions{}.Write(t.Context(), wire.WriteParams{Path: path})
+	wantError(t, err, "content is required")
+	wantContent(t, path, "x\r\ny\n")
+}
+
+func TestConcurrentEditsLoseNothing(t *testing.T) {
+	for name, link := range map[string]func(string, string) error{"symbolic link": os.Symlink, "hard link": os.Link} {
+		t.Run(name, func(t *testing.T) {
+			const edits = 20
+			var lines strings.Builder
+			for i := range edits {
+				fmt.Fprintf(&lines, "todo %d\n", i)
+			}
+			path := tempFile(t, lines.String())
+			names := []string{path, path + "-link"}
+			must(t, link(names[0], names[1]))
+			var group errgroup.Group
+			for i := range edits {
+				group.Go(func() error {
+					return editFile(t, names[i%2], fmt.Sprintf("todo %d\n", i), fmt.Sprintf("finished %d\n", i))
+				})
+			}
+			must(t, group.Wait())
+			wantContent(t, path, strings.ReplaceAll(lines.String(), "todo", "finished"))
+		})
+	}
+}
+
+func TestAnotherWriterIsNotOverwritten(t *testing.T) {
+	path := tempFile(t, "a")
+	held, err := openTarget(t.Context(), path)
+	must(t, err)
+	defer held.close()
+	put(t, path, "theirs")
+	wantError(t, held.store(t.Context(), []byte("ours")), "another program")
+	wantContent(t, path, "theirs")
+}
