@@ -46,7 +46,7 @@ func Glob(ctx context.Context, dir string, p wire.GlobParams) (wire.GlobResult, 
 	defer cancel()
 	g := globber{folders: strings.HasSuffix(pattern, "/"), found: []string{}}
 	base, rest := doublestar.SplitPattern(path.Clean(pattern))
-	if base = filepath.FromSlash(base); !filepath.IsAbs(base + string(filepath.Separator)) {
+	if base = filepath.FromSlash(base + "/"); !filepath.IsAbs(base) {
 		base = filepath.Join(root, base)
 	}
 	g.pattern, g.segments = rest, strings.Split(rest, "/")

@@ -51,7 +51,7 @@ func (s *scanner) scan(ctx context.Context, path string) error {
 	s.r.Reset(text)
 	s.out.begin(path)
 	var count int
-	if _, err = s.r.Peek(bufferSize); err == nil || err == io.EOF {
+	if _, err = s.r.Peek(bufferSize); err == nil || errors.Is(err, io.EOF) {
 		if s.spansLines {
 			count, err = s.scanWhole()
 		} else {
@@ -75,7 +75,7 @@ func (s *scanner) scanLines() (count int, _ error) {
 		case errors.Is(err, bufio.ErrBufferFull):
 			line = bytes.Clone(line)
 			matched = s.matchLongLine(line)
-		case err != nil && err != io.EOF:
+		case err != nil && !errors.Is(err, io.EOF):
 			return count, err
 		case len(line) == 0:
 			return count, nil
