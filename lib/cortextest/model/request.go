@@ -1,0 +1,90 @@
+package model
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"strings"
+)
+
+// A Request is what an engine sent to the model.
+type Request struct {
+	Credential string // the API key, or the Authorization header
+	Model      string
+	Effort     string
+	System     string
+	Tools      []string
+	Earlier    []string // the prompts before the newest
+	Prompt     string
+	Results    []string // of the tool calls since the newest prompt
+}
+
+// content is a string or a list of blocks in JSON, and always the list here.
+type content []block
+
+type block struct {
+	Type, Text string
+	Content    content
+}
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	var text string
+	if json.Unmarshal(data, &text) == nil {
+		*c = content{{Type: "text", Text: text}}
+		return nil
+	}
+	return json.Unmarshal(data, (*[]block)(c))
+}
+
+func (c content) String() string {
+	var texts []string
+	for _, b := range c {
+		texts = append(texts, b.Text)
+	}
+	return strings.Join(texts, "\n")
+}
+
+func readRequest(r *http.Request) (Request, error) {
+	var body struct {
+		Model    string
+		Output   struct{ Effort string } `json:"output_config"`
+		System   content
+		Tools    []struct{ Name string }
+		Messages []struct {
+			Role    string
+			Content content
+		}
+	}
+	err := json.NewDecoder(r.Body).Decode(&body)
+	request := Request{
+		Credential: cmp.Or(r.Header.Get("X-Api-Key"), r.Header.Get("Authorization")),
+		Model:      body.Model,
+		Effort:     body.Output.Effort,
+		System:     body.System.String(),
+	}
+	for _, tool := range body.Tools {
+		request.Tools = append(request.Tools, tool.Name)
+	}
+	for _, message := range body.Messages {
+		if message.Role == "user" {
+			request.add(message.Content)
+		}
+	}
+	return request, err
+}
+
+func (r *Request) add(message content) {
+	for _, b := range message {
+		// Claude puts reminders beside prompts and results. One that stands alone is its own prompt.
+		isAside := len(message) > 1 && strings.HasPrefix(b.Text, "<system-reminder>")
+		switch {
+		case b.Type == "tool_result":
+			r.Results = append(r.Results, b.Content.String())
+		case b.Type == "text" && !isAside:
+			if r.Prompt != "" {
+				r.Earlier = append(r.Earlier, r.Prompt)
+			}
+			r.Prompt, r.Results = strings.TrimSpace(b.Text), nil
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package model
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Script says how the model behaves. It is written like this:
+//
+//	# The first rule whose words occur in the newest prompt applies.
+//	on fix the typo
+//		say Let me look.
+//		call remote_read {"device": "lab", "file_path": "/etc/motd"}
+//		say Fixed.
+//	on take your time
+//		hang
+//	on anything else
+//		fail 529
+//
+// A reply runs up to a call, or to the rule's end. `say` takes a line of text or a quoted Go string.
+// A tool whose name starts in lower case is one of Cortex's. `hang` never answers, and `fail` answers
+// with an HTTP status. Where no rule applies the model says "heard: PROMPT".
+//
+// A reply depends only on the request, so sessions may share a script, and retries change nothing.
+type Script []rule
+
+type rule struct {
+	words   string
+	replies []reply
+}
+
+type reply struct {
+	texts  []string
+	tool   string
+	input  string
+	hang   bool
+	status int
+}
+
+// Parse reads a script.
+func Parse(text string) (Script, error) {
+	var script Script
+	for number, line := range strings.Split(text, "\n") {
+		var err error
+		switch verb, rest, _ := strings.Cut(strings.TrimSpace(line), " "); {
+		case verb == "" || verb[0] == '#':
+		case verb == "on":
+			script = append(script, rule{words: rest, replies: []reply{{}}})
+		case len(script) == 0:
+			err = fmt.Errorf("%q comes before the first rule", verb)
+		default:
+			err = script[len(script)-1].add(verb, rest)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("model script: line %d: %w", number+1, err)
+		}
+	}
+	return script, nil
+}
+
+func (r *rule) add(verb, rest string) (err error) {
+	last := &r.replies[len(r.replies)-1]
+	switch verb {
+	case "say":
+		if strings.HasPrefix(rest, `"`) {
+			rest, err = strconv.Unquote(rest)
+		}
+		last.texts = append(last.texts, rest)
+	case "call":
+		last.tool, last.input, _ = strings.Cut(rest, " ")
+		if !json.Valid([]byte(last.input)) {
+			return fmt.Errorf("the input of %s is not JSON", last.tool)
+		}
+		if last.tool == strings.ToLower(last.tool) {
+			last.tool = "mcp__cortex-core__" + last.tool
+		}
+		r.replies = append(r.replies, reply{})
+	case "hang":
+		last.hang = true
+	case "fail":
+		last.status, err = strconv.Atoi(rest)
+	default:
+		err = fmt.Errorf("unknown step %q", verb)
+	}
+	return err
+}
+
+func (s Script) replyTo(request Request) reply {
+	i := slices.IndexFunc(s, func(r rule) bool { return strings.Contains(request.Prompt, r.words) })
+	if i < 0 {
+		return reply{texts: []string{"heard: " + request.Prompt}}
+	}
+	replies := s[i].replies
+	return replies[min(len(request.Results), len(replies)-1)]
+}
