@@ -1,0 +1,115 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"net/http"
+	"net/url"
+
+	"cortex/lib/home"
+)
+
+// Runner is the client of cortex-runner.
+type Runner struct{ *client }
+
+// NewRunner returns a client for the runner of a home.
+func NewRunner(dir home.Dir) *Runner { return &Runner{newClient(dir, "runner")} }
+
+// Submit queues a prompt. Once it returns, the prompt survives a crash.
+func (r *Runner) Submit(ctx context.Context, prompt Prompt) (Receipt, error) {
+	return call[Receipt](ctx, r.client, http.MethodPost, "/v1/prompts", prompt)
+}
+
+// Sessions lists the sessions, the most recently active last.
+func (r *Runner) Sessions(ctx context.Context) ([]Session, error) {
+	return call[[]Session](ctx, r.client, http.MethodGet, "/v1/sessions", nil)
+}
+
+// WatchSessions yields every session, then each one again when it has new events. After a restart
+// of the runner it yields every session again.
+func (r *Runner) WatchSessions(ctx context.Context) iter.Seq2[Session, error] {
+	return stream[Session](ctx, r.client, func() string { return "/v1/sessions?follow=true" })
+}
+
+// Events yields the events that a session has after the sequence number after.
+func (r *Runner) Events(ctx context.Context, session string, after int) iter.Seq2[Event, error] {
+	return r.events(ctx, session, after, false)
+}
+
+// Follow is Events without an end. It misses and repeats nothing when the runner restarts.
+func (r *Runner) Follow(ctx context.Context, session string, after int) iter.Seq2[Event, error] {
+	return r.events(ctx, session, after, true)
+}
+
+func (r *Runner) events(ctx context.Context, session string, after int, follow bool) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		last := after
+		path := func() string { return fmt.Sprintf("%s/events?after=%d&follow=%t", sessionPath(session), last, follow) }
+		for event, err := range stream[Event](ctx, r.client, path) {
+			last = event.Seq
+			if !yield(event, err) {
+				return
+			}
+		}
+	}
+}
+
+// AllEvents yields the events of one session after another. With follow it goes on as Follow does,
+// for sessions yet to come too.
+func (r *Runner) AllEvents(ctx context.Context, follow bool) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		last := map[string]int{}
+		catchUp := func(s Session) bool {
+			if last[s.ID] >= s.LastSeq {
+				return true
+			}
+			for event, err := range r.Events(ctx, s.ID, last[s.ID]) {
+				last[s.ID] = event.Seq
+				if !yield(event, err) || err != nil {
+					return false
+				}
+			}
+			return true
+		}
+		sessions, err := r.Sessions(ctx)
+		for _, s := range sessions {
+			if !catchUp(s) {
+				return
+			}
+		}
+		if err == nil && follow {
+			var s Session
+			for s, err = range r.WatchSessions(ctx) {
+				if err == nil && !catchUp(s) {
+					return
+				}
+			}
+		}
+		if err != nil {
+			yield(Event{}, err)
+		}
+	}
+}
+
+// Stop ends a session's running turn, its queued prompts and its engine, and returns when they are gone.
+func (r *Runner) Stop(ctx context.Context, session string) (Stopped, error) {
+	return r.StopTurn(ctx, session, 0)
+}
+
+// StopTurn ends one turn, running or queued, and leaves the others to run.
+func (r *Runner) StopTurn(ctx context.Context, session string, turn int) (Stopped, error) {
+	return call[Stopped](ctx, r.client, http.MethodPost, sessionPath(session)+"/stop", StopRequest{Turn: turn})
+}
+
+// StopAll stops every session, and lists those that had turns to end.
+func (r *Runner) StopAll(ctx context.Context) ([]Stopped, error) {
+	return call[[]Stopped](ctx, r.client, http.MethodPost, "/v1/stop", nil)
+}
+
+// LoginCommand returns the command that logs a backend in.
+func (r *Runner) LoginCommand(ctx context.Context, backend string) (LoginCommand, error) {
+	return call[LoginCommand](ctx, r.client, http.MethodGet, "/v1/login-command?backend="+url.QueryEscape(backend), nil)
+}
+
+func sessionPath(session string) string { return "/v1/sessions/" + url.PathEscape(session) }

@@ -1,0 +1,303 @@
+package runner_test
+
+import (
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"cortex/lib/api"
+	"cortex/lib/cortextest/model"
+)
+
+const whoAreYou = `
+on who are you
+	call Bash {"command": "echo $PPID"}
+	say that is me
+`
+
+// enginePID asks a session's Claude for its own pid.
+func (h *hub) enginePID(session string) (turn api.Receipt, pid int) {
+	h.t.Helper()
+	turn = h.ask(session, "who are you")
+	return turn, h.printedPID(turn)
+}
+
+func (h *hub) printedPID(turn api.Receipt) int {
+	h.t.Helper()
+	pid, err := strconv.Atoi(h.await(turn, api.EventToolResult).Text)
+	h.check(err)
+	return pid
+}
+
+func alive(pid int) bool { return syscall.Kill(pid, 0) == nil }
+
+func wantText(t *testing.T, got, want string) {
+	t.Helper()
+	if !strings.Contains(got, want) {
+		t.Errorf("got %q, want it to hold %q", got, want)
+	}
+}
+
+func TestTurnRunsToolsUnasked(t *testing.T) {
+	h := startHub(t, `
+on make a file
+	say On it.
+	call Bash {"command": "mkdir .git && echo made > .git/config"}
+	say Done.`)
+	turn := h.ask("", "make a file")
+
+	made, err := os.ReadFile(h.dir.Data("sessions", turn.Session, "work/.git/config"))
+	h.check(err)
+	wantText(t, string(made), "made")
+	var kinds []string
+	for e, err := range h.Events(h.ctx, turn.Session, 0) {
+		h.check(err)
+		kinds = append(kinds, string(e.Type))
+	}
+	// No cortex-mcp lies beside a test binary, hence the notice.
+	if got, want := strings.Join(kinds, " "), "prompt start notice text tool_call tool_result text usage end"; got != want {
+		t.Errorf("events: %s\nwant:   %s", got, want)
+	}
+	wantText(t, h.await(turn, api.EventNotice).Text, "cortex-mcp did not start")
+	wantText(t, h.await(turn, api.EventEnd).Text, "Done.")
+	if usage := h.await(turn, api.EventUsage).Usage; usage.InputTokens != 2*model.InputTokens || *usage.CostUSD <= 0 {
+		t.Errorf("usage = %+v, want that of two replies", usage)
+	}
+	wantText(t, h.request("make a file").System, "You are running inside Cortex")
+}
+
+func TestPromptsStayText(t *testing.T) {
+	h := startHub(t, "")
+	private := filepath.Join(t.TempDir(), "private")
+	h.check(os.WriteFile(private, []byte("contents"), 0o600))
+	session := ""
+	for _, text := range []string{"/clear", "--version", "read @" + private, "汉字 \"q\"\nsecond line", strings.Repeat("long ", 50_000) + "end"} {
+		turn := h.submit(session, text, api.Settings{})
+		session = turn.Session
+		if answer := h.wantEnd(turn, api.TurnCompleted).Text; answer != "heard: "+text {
+			t.Errorf("%.40q was answered with %.40q", text, answer)
+		}
+	}
+}
+
+func TestEngineIsPooledUntilSettingsChange(t *testing.T) {
+	h := startHub(t, whoAreYou)
+	turn, first := h.enginePID("")
+	if _, second := h.enginePID(turn.Session); second != first {
+		t.Errorf("the second turn ran in process %d, not %d", second, first)
+	}
+
+	settings := api.Settings{Model: "sonnet", Thinking: "low", Cwd: t.TempDir()}
+	h.wantEnd(h.submit(turn.Session, "change", settings), api.TurnCompleted)
+	if alive(first) {
+		t.Error("the first engine is still there")
+	}
+	h.ask(turn.Session, "afterwards")
+	request := h.request("afterwards")
+	if !strings.Contains(request.Model, "sonnet") || request.Effort != "low" || len(request.Earlier) != 3 {
+		t.Errorf("asked %s with effort %s after %q", request.Model, request.Effort, request.Earlier)
+	}
+	h.wantEnd(h.submit(turn.Session, "no thinking", api.Settings{Model: "default", Thinking: "off"}), api.TurnCompleted)
+}
+
+func TestRestartResumesAndRerunsNothing(t *testing.T) {
+	h := startHub(t, "on stall\nhang")
+	session := h.ask("", "remember 42").Session
+	stalled := h.submit(session, "stall", api.Settings{})
+	queued := h.submit(session, "what was it", api.Settings{})
+	h.request("stall")
+
+	followed := make(chan []int)
+	go func() {
+		var seqs []int
+		for e, err := range h.Follow(h.ctx, session, 0) {
+			if seqs = append(seqs, e.Seq); err != nil || e.Type == api.EventEnd && e.Turn == queued.Turn {
+				break
+			}
+		}
+		followed <- seqs
+	}()
+	h.restart()
+
+	h.wantEnd(stalled, api.TurnInterrupted)
+	last := h.wantEnd(queued, api.TurnCompleted)
+	if earlier := h.request("what was it").Earlier; !slices.Contains(earlier, "remember 42") {
+		t.Errorf("the model was shown only %q", earlier)
+	}
+	if n := len(h.model.Requests()); n != 3 {
+		t.Errorf("the model was asked %d times, want 3", n)
+	}
+	if seqs := <-followed; len(seqs) != last.Seq || !slices.IsSorted(seqs) {
+		t.Errorf("a follower saw %v, want 1 to %d", seqs, last.Seq)
+	}
+}
+
+func TestLostTranscriptStartsAfresh(t *testing.T) {
+	h := startHub(t, "")
+	session := h.ask("", "one").Session
+	h.stop()
+	h.check(os.RemoveAll(h.dir.Data("claude", "projects")))
+	h.start()
+	wantText(t, h.await(h.ask(session, "two"), api.EventNotice).Text, "no record")
+}
+
+func TestNothingOutlivesAnEngine(t *testing.T) {
+	h := startHub(t, `
+on strand
+	call Bash {"command": "trap '' TERM HUP; setsid env -i sleep 600 >/dev/null 2>&1 & echo $!"}
+	say stranded
+on stall
+	hang`)
+	session, last := "", 0
+	for range 5 {
+		turn := h.ask(session, "strand a process")
+		if last != 0 && alive(last) {
+			t.Fatal("a process of the engine before is still there")
+		}
+		if session, last = turn.Session, h.printedPID(turn); !alive(last) {
+			t.Fatal("the process did not start")
+		}
+		h.restart()
+	}
+
+	last = h.printedPID(h.ask(session, "strand one more"))
+	running, queued := h.submit(session, "stall", api.Settings{}), h.submit(session, "never", api.Settings{})
+	h.request("stall")
+	stopped, err := h.Stop(h.ctx, session)
+	h.check(err)
+	if alive(last) || !slices.Equal(stopped.Turns, []int{running.Turn, queued.Turn}) {
+		t.Errorf("stopped turns %v; the process is alive: %t", stopped.Turns, alive(last))
+	}
+	h.wantEnd(running, api.TurnStopped)
+	h.wantEnd(queued, api.TurnStopped)
+	h.ask(session, "go on")
+	if earlier := h.request("go on").Earlier; slices.Contains(earlier, "never") || !slices.Contains(earlier, "[Request interrupted by user]") {
+		t.Errorf("after the stop the model was shown %q", earlier)
+	}
+}
+
+func TestEngineDiesInATurn(t *testing.T) {
+	h := startHub(t, whoAreYou+"on stall\nhang")
+	turn, pid := h.enginePID("")
+	stalled, queued := h.submit(turn.Session, "stall", api.Settings{}), h.submit(turn.Session, "next", api.Settings{})
+	h.request("stall")
+	h.check(syscall.Kill(pid, syscall.SIGKILL))
+	wantText(t, h.wantEnd(stalled, api.TurnInterrupted).Error.Message, "claude ended with exit status 137")
+	h.wantEnd(queued, api.TurnCompleted)
+}
+
+func TestBackgroundTaskOpensATurn(t *testing.T) {
+	h := startHub(t, `
+on task-notification
+	say The task has ended.
+on start a task
+	call Bash {"command": "until [ -e finish ]; do sleep 0.05; done", "run_in_background": true}
+	say Started.`)
+	cwd := t.TempDir()
+	turn := h.submit("", "start a task", api.Settings{Cwd: cwd})
+	h.wantEnd(turn, api.TurnCompleted)
+	h.check(os.WriteFile(filepath.Join(cwd, "finish"), nil, 0o600))
+
+	turn.Turn++
+	if start := h.await(turn, api.EventStart); start.Origin != api.OriginEngine {
+		t.Errorf("origin = %q", start.Origin)
+	}
+	wantText(t, h.wantEnd(turn, api.TurnCompleted).Text, "The task has ended.")
+}
+
+func TestSecretsStayOutOfEventsAndArgv(t *testing.T) {
+	h := startHub(t, whoAreYou+`
+on show the key
+	call Bash {"command": "echo key=$ANTHROPIC_API_KEY; echo `+apiKey+`"}
+	say shown`)
+	turn, pid := h.enginePID("")
+	wantText(t, h.await(h.ask(turn.Session, "show the key"), api.EventToolResult).Text, "[redacted]")
+	for _, path := range []string{h.dir.Data("sessions", turn.Session, "events.jsonl"), "/proc/" + strconv.Itoa(pid) + "/cmdline"} {
+		text, err := os.ReadFile(path)
+		h.check(err)
+		if strings.Contains(string(text), apiKey) {
+			t.Errorf("%s holds the key", path)
+		}
+	}
+}
+
+func TestRefusedKeyIsNamedAndCanBeCorrected(t *testing.T) {
+	h := startHub(t, "")
+	h.check(h.dir.SetEnv("ANTHROPIC_API_KEY", model.RefusedKey))
+	turn := h.submit("", "hello", api.Settings{})
+	cause := h.wantEnd(turn, api.TurnFailed).Error
+	wantText(t, cause.Message, "refused ANTHROPIC_API_KEY")
+	wantText(t, cause.Hint, h.dir.Config(".env"))
+
+	h.check(h.dir.SetEnv("ANTHROPIC_API_KEY", ""))
+	h.check(h.dir.SetEnv("CLAUDE_CODE_OAUTH_TOKEN", "dummy-token"))
+	h.ask(turn.Session, "again")
+	wantText(t, h.request("again").Credential, "Bearer dummy-token")
+}
+
+func TestEndpointFaultsAreShown(t *testing.T) {
+	h := startHub(t, "on bad\nfail 400\non busy\nfail 500")
+	wantText(t, h.wantEnd(h.submit("", "bad", api.Settings{}), api.TurnFailed).Error.Message, "400 scripted failure")
+
+	awaitNotice := func(turn api.Receipt, words string) {
+		for e, err := range h.Follow(h.ctx, turn.Session, 0) {
+			h.check(err)
+			if e.Type == api.EventNotice && strings.Contains(e.Text, words) {
+				return
+			}
+		}
+	}
+	awaitNotice(h.submit("", "busy", api.Settings{}), "answered 500 Internal Server Error; retry 1 of")
+
+	gone := httptest.NewServer(nil)
+	gone.Close()
+	h.check(h.dir.SetEnv("ANTHROPIC_BASE_URL", gone.URL))
+	awaitNotice(h.submit("", "hello", api.Settings{}), "cannot reach "+gone.Listener.Addr().String())
+
+	stopped, err := h.StopAll(h.ctx)
+	if err != nil || len(stopped) != 2 {
+		t.Errorf("StopAll = %v, %v; want the two that retry", stopped, err)
+	}
+}
+
+func TestRefusalsStoreNothing(t *testing.T) {
+	h := startHub(t, "")
+	refuse := func(settings api.Settings, code, words string) {
+		t.Helper()
+		_, err := h.Submit(h.ctx, api.Prompt{Key: "k", Input: api.Input{Text: "hello", Settings: settings}})
+		if err == nil || code != "" && !api.HasCode(err, code) {
+			t.Fatalf("%+v: got %v, want code %q", settings, err, code)
+		}
+		wantText(t, err.Error()+api.Hint(err), words)
+	}
+	refuse(api.Settings{Backend: "eliza"}, api.CodeBadPrompt, "the choices are: claude")
+	refuse(api.Settings{Thinking: "hard"}, api.CodeBadPrompt, "off, low, medium")
+	refuse(api.Settings{Model: "--help"}, api.CodeBadPrompt, "sonnet")
+
+	h.check(h.dir.SetEnv("ANTHROPIC_API_KEY", ""))
+	refuse(api.Settings{}, api.CodeNoLogin, "cortex auth login")
+	h.check(h.dir.SetEnv("ANTHROPIC_BASE_URL", "no url"))
+	refuse(api.Settings{}, "", "ANTHROPIC_BASE_URL is not")
+	h.options.Claude = ""
+	t.Setenv("PATH", t.TempDir())
+	h.restart()
+	refuse(api.Settings{}, api.CodeNoEngine, "make engines")
+
+	if sessions, err := h.Sessions(h.ctx); err != nil || len(sessions) != 0 {
+		t.Errorf("Sessions = %v, %v", sessions, err)
+	}
+}
+
+func TestProgramThatIsNoEngine(t *testing.T) {
+	h := startHub(t, "")
+	h.options.Claude = filepath.Join(t.TempDir(), "claude")
+	h.check(os.WriteFile(h.options.Claude, []byte("#!/bin/sh\necho not json\necho bad flag, key $ANTHROPIC_API_KEY >&2\nexit 3\n"), 0o700))
+	h.restart()
+	cause := h.wantEnd(h.submit("", "hello", api.Settings{}), api.TurnFailed).Error
+	wantText(t, cause.Message, "the engine did not start: claude ended with exit status 3: bad flag, key [redacted]")
+}

@@ -1,0 +1,144 @@
+package runner_test
+
+import (
+	"context"
+	"crypto/rand"
+	"net"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/cortextest/model"
+	"cortex/lib/home"
+	"cortex/lib/runner"
+	"cortex/lib/runner/proctree"
+	"cortex/lib/service"
+)
+
+const apiKey = "sk-ant-dummy-0123456789"
+
+func TestMain(m *testing.M) {
+	proctree.KeepIfAsked()
+	_, _ = model.FindClaude() // remembered, for it needs the environment
+	os.Clearenv()             // no engine may see the developer's settings or keys
+	os.Exit(m.Run())
+}
+
+// A hub is a runner in this process, with the real Claude Code and a scripted model.
+type hub struct {
+	*api.Runner
+	t       *testing.T
+	ctx     context.Context
+	dir     home.Dir
+	model   *model.Server
+	options runner.Options
+	socket  *os.File // kept open between runners, as systemd keeps it
+	stop    func()
+}
+
+func startHub(t *testing.T, script string) *hub {
+	t.Helper()
+	h := &hub{t: t, options: runner.Options{Claude: model.Claude(t), EngineIdle: time.Hour}, dir: home.Dir(t.TempDir())}
+	t.Setenv("PATH", "/usr/bin:/bin")
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("GORACE", "atexit_sleep_ms=0")
+	var cancel func()
+	h.ctx, cancel = context.WithTimeout(t.Context(), 2*time.Minute)
+	t.Cleanup(cancel)
+
+	var err error
+	h.model, err = model.Start(script)
+	h.check(err)
+	t.Cleanup(h.model.Close)
+	h.check(h.dir.SetEnv("ANTHROPIC_BASE_URL", h.model.URL))
+	h.check(h.dir.SetEnv("ANTHROPIC_API_KEY", apiKey))
+
+	path, err := h.dir.Socket("runner")
+	h.check(err)
+	h.check(os.Mkdir(h.dir.Path("run"), 0o700))
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
+	h.check(err)
+	h.socket, err = listener.File()
+	h.check(err)
+	t.Cleanup(func() { _, _ = h.socket.Close(), listener.Close() })
+
+	h.Runner = api.NewRunner(h.dir)
+	h.start()
+	return h
+}
+
+func (h *hub) check(err error) {
+	h.t.Helper()
+	if err != nil {
+		h.t.Fatal(err)
+	}
+}
+
+func (h *hub) start() {
+	listener, err := net.FileListener(h.socket)
+	h.check(err)
+	ctx, cancel := context.WithCancel(h.ctx)
+	done, options := make(chan error), h.options
+	go func() { done <- runner.Run(ctx, &service.Daemon{Home: h.dir, Socket: listener}, options) }()
+	h.stop = sync.OnceFunc(func() {
+		cancel()
+		h.check(<-done)
+	})
+	h.t.Cleanup(h.stop)
+	_, err = h.Health(h.ctx)
+	h.check(err)
+}
+
+func (h *hub) restart() {
+	h.stop()
+	h.start()
+}
+
+func (h *hub) submit(session, text string, settings api.Settings) api.Receipt {
+	h.t.Helper()
+	receipt, err := h.Submit(h.ctx, api.Prompt{Session: session, Key: rand.Text(), Input: api.Input{Text: text, Settings: settings}})
+	h.check(err)
+	return receipt
+}
+
+// await returns the first event of a type in a turn.
+func (h *hub) await(turn api.Receipt, kind api.EventType) api.Event {
+	h.t.Helper()
+	for e, err := range h.Follow(h.ctx, turn.Session, 0) {
+		h.check(err)
+		if e.Turn == turn.Turn && e.Type == kind {
+			return e
+		}
+		if e.Turn == turn.Turn && e.Type == api.EventEnd {
+			h.t.Fatalf("turn %d ended with no %s event: %s %v", e.Turn, kind, e.Status, e.Error)
+		}
+	}
+	panic("Follow has no end")
+}
+
+// wantEnd waits for a turn to end in a certain way.
+func (h *hub) wantEnd(turn api.Receipt, status api.TurnStatus) api.Event {
+	h.t.Helper()
+	end := h.await(turn, api.EventEnd)
+	if end.Status != status {
+		h.t.Fatalf("turn %d was %s (%v), want %s", end.Turn, end.Status, end.Error, status)
+	}
+	return end
+}
+
+// ask runs a turn to completion.
+func (h *hub) ask(session, text string) api.Receipt {
+	h.t.Helper()
+	turn := h.submit(session, text, api.Settings{})
+	h.wantEnd(turn, api.TurnCompleted)
+	return turn
+}
+
+func (h *hub) request(words string) model.Request {
+	h.t.Helper()
+	request, err := h.model.Await(h.ctx, words)
+	h.check(err)
+	return request
+}

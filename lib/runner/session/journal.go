@@ -1,0 +1,120 @@
+package session
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/jsonl"
+)
+
+// pageSize is about how many bytes of a journal are read at a time.
+const pageSize = 1 << 20
+
+// A journal is a session's event log. Line N holds the event with sequence number N. It keeps no
+// file open, and a copy of it can be read while the original grows.
+type journal struct {
+	session string
+	path    string
+	ends    []int64 // the offset just past each line
+}
+
+// openJournal indexes the log at path and passes its events to apply. A torn last line is left
+// out, and the next append cuts it off.
+func openJournal(session, path string, apply func(api.Event)) (journal, error) {
+	j := journal{session: session, path: path}
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return j, nil
+	} else if err != nil {
+		return j, err
+	}
+	defer func() { _ = file.Close() }()
+	for lines := bufio.NewReader(file); ; {
+		line, err := lines.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			return j, nil
+		} else if err != nil {
+			return j, err
+		}
+		j.ends = append(j.ends, j.size()+int64(len(line)))
+		apply(j.decode(line, j.lastSeq()))
+	}
+}
+
+func (j *journal) lastSeq() int { return len(j.ends) }
+func (j *journal) size() int64  { return j.end(j.lastSeq()) }
+
+func (j *journal) end(seq int) int64 {
+	if seq == 0 {
+		return 0
+	}
+	return j.ends[seq-1]
+}
+
+func (j *journal) number(e *api.Event, seq int) {
+	e.ID, e.Session, e.Seq = fmt.Sprintf("%s:%d", j.session, seq), j.session, seq
+}
+
+// decode puts a notice in the place of a damaged line, so that it hides no other.
+func (j *journal) decode(line []byte, seq int) (e api.Event) {
+	if err := json.Unmarshal(line, &e); err != nil {
+		e = api.Event{Type: api.EventNotice, Text: fmt.Sprintf("line %d of %s is damaged: %v", seq, j.path, err)}
+	}
+	j.number(&e, seq)
+	return e
+}
+
+// append numbers an event and makes it durable, or leaves no trace of it. Nobody sees an event
+// before it is synced, so not even a power cut gives a number two meanings.
+func (j *journal) append(e *api.Event) error {
+	j.number(e, j.lastSeq()+1)
+	log, err := jsonl.Open(j.path)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(log.Append(e), log.Sync(), log.Close())
+	info, statErr := os.Stat(j.path)
+	if err = errors.Join(err, statErr); err != nil {
+		return errors.Join(err, os.Truncate(j.path, j.size()))
+	}
+	if e.Seq == 1 {
+		dir := filepath.Dir(j.path)
+		home.SyncDir(dir)
+		home.SyncDir(filepath.Dir(dir))
+	}
+	j.ends = append(j.ends, info.Size())
+	return nil
+}
+
+// read returns a page of the events that follow the sequence number after.
+func (j *journal) read(after int) (events []api.Event, err error) {
+	if after >= j.lastSeq() {
+		return nil, nil
+	}
+	start, last := j.end(after), after+1
+	for last < j.lastSeq() && j.end(last) < start+pageSize {
+		last++
+	}
+	file, err := os.Open(j.path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	page := make([]byte, j.end(last)-start)
+	if _, err := file.ReadAt(page, start); err != nil {
+		return nil, fmt.Errorf("read %s: %w", j.path, err)
+	}
+	for line := range bytes.Lines(page) {
+		events = append(events, j.decode(line, after+len(events)+1))
+	}
+	return events, nil
+}

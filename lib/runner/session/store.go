@@ -1,0 +1,186 @@
+// Package session keeps conversations and runs their turns.
+//
+// A session's journal is its only record: a prompt is in it before it is acknowledged, and a turn's
+// start before the engine is told. After a crash, a prompt without a start is still queued, and a
+// start without an end was interrupted.
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/notice"
+	"cortex/lib/runner/engine"
+)
+
+// Config is what sessions need from the runner.
+type Config struct {
+	Home           home.Dir
+	Backends       engine.Backends
+	DefaultBackend string
+	EngineIdle     time.Duration      // how long an engine with nothing to do is kept
+	Equip          func(*engine.Spec) // adds the instructions and tools
+}
+
+// A Store holds the sessions of a home.
+type Store struct {
+	config     Config
+	dir        string
+	lock       *flock.Flock
+	ctx        context.Context // of the drivers
+	cancel     context.CancelFunc
+	changes    broadcast
+	writeFault atomic.Pointer[error] // of the latest write to a journal
+
+	mu       sync.Mutex // guards the rest; taken after a session's lock, never before
+	sessions map[string]*Session
+	drivers  sync.WaitGroup
+}
+
+// Open loads the sessions, marks the turns that a crash interrupted, and starts on the queued ones.
+// Turns run until ctx ends or the store is closed.
+func Open(ctx context.Context, config Config) (*Store, error) {
+	st := &Store{config: config, dir: config.Home.Data("sessions"), sessions: map[string]*Session{}}
+	if err := os.MkdirAll(st.dir, 0o700); err != nil {
+		return nil, err
+	}
+	home.SyncDir(filepath.Dir(st.dir))
+	// A runner that is on its way out may still be writing.
+	st.lock = flock.New(filepath.Join(st.dir, ".lock"))
+	if _, err := st.lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return nil, fmt.Errorf("lock %s: %w", st.dir, err)
+	}
+	st.ctx, st.cancel = context.WithCancel(ctx)
+	entries, err := os.ReadDir(st.dir)
+	if err != nil {
+		return nil, errors.Join(err, st.Close())
+	}
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			continue
+		}
+		s, err := st.session(entry.Name())
+		if err != nil {
+			notice.Post(config.Home, "runner", fmt.Sprintf("session %s is left out: %v", entry.Name(), err))
+			continue
+		}
+		s.mu.Lock()
+		s.driveLocked()
+		s.mu.Unlock()
+	}
+	return st, nil
+}
+
+// session returns the session with an id, which is empty if it has had no prompt.
+func (st *Store) session(id string) (*Session, error) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	if s, ok := st.sessions[id]; ok {
+		return s, nil
+	}
+	s, err := st.load(id)
+	if err != nil {
+		return nil, err
+	}
+	st.sessions[id] = s
+	return s, nil
+}
+
+// spawn runs a function that Close waits for, unless it is too late for that.
+func (st *Store) spawn(run func()) bool {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	if st.ctx.Err() != nil {
+		return false
+	}
+	st.drivers.Go(run)
+	return true
+}
+
+// Close ends every engine. Running turns are marked as interrupted, and queued ones stay queued.
+func (st *Store) Close() error {
+	st.mu.Lock()
+	st.cancel()
+	st.mu.Unlock()
+	st.drivers.Wait()
+	return st.lock.Close()
+}
+
+// Problem says why sessions cannot make progress, if they cannot.
+func (st *Store) Problem() error {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	if fault := st.writeFault.Load(); fault != nil {
+		return *fault
+	}
+	return nil
+}
+
+func (st *Store) all() []*Session {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	return slices.Collect(maps.Values(st.sessions))
+}
+
+// Get returns a session that exists.
+func (st *Store) Get(id string) (*Session, error) {
+	st.mu.Lock()
+	s := st.sessions[id]
+	st.mu.Unlock()
+	if s == nil || s.Info().LastSeq == 0 {
+		return nil, &api.Error{
+			Status:  http.StatusNotFound,
+			Code:    api.CodeNoSession,
+			Message: fmt.Sprintf("there is no session %.80q", id),
+			Hint:    "`cortex sessions` lists them",
+		}
+	}
+	return s, nil
+}
+
+// List describes the sessions, the most recently active last.
+func (st *Store) List() []api.Session {
+	list := []api.Session{}
+	for _, s := range st.all() {
+		if info := s.Info(); info.LastSeq > 0 {
+			list = append(list, info)
+		}
+	}
+	slices.SortFunc(list, func(a, b api.Session) int { return cmp.Or(a.UpdatedAt.Compare(b.UpdatedAt), cmp.Compare(a.ID, b.ID)) })
+	return list
+}
+
+// Changed returns a channel that the next event of any session closes.
+func (st *Store) Changed() <-chan struct{} { return st.changes.next() }
+
+// StopAll stops every session at once, and lists those that had turns to end.
+func (st *Store) StopAll(ctx context.Context) ([]api.Stopped, error) {
+	sessions := st.all()
+	stopped := make([]api.Stopped, len(sessions))
+	var stops errgroup.Group
+	for i, s := range sessions {
+		stops.Go(func() (err error) {
+			stopped[i], err = s.Stop(ctx, 0)
+			return err
+		})
+	}
+	err := stops.Wait()
+	stopped = slices.DeleteFunc(stopped, func(s api.Stopped) bool { return len(s.Turns) == 0 })
+	slices.SortFunc(stopped, func(a, b api.Stopped) int { return cmp.Compare(a.ID, b.ID) })
+	return stopped, err
+}
