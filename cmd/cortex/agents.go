@@ -3,8 +3,18 @@ package main
 import (
 	"github.com/peterbourgon/ff/v3/ffcli"
 
+	"cortex/lib/api"
 	"cortex/lib/home"
 )
 
 // agentCommands are the commands that speak to the runner.
-func agentCommands(home.Dir) []*ffcli.Command { return nil }
+func agentCommands(dir home.Dir) []*ffcli.Command {
+	runner := api.NewRunner(dir)
+	return []*ffcli.Command{
+		askCommand(runner),
+		sessionsCommand(runner),
+		eventsCommand(runner),
+		stopCommand(runner),
+		authCommand(dir, runner),
+	}
+}

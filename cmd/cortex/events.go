@@ -1,0 +1,102 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/peterbourgon/ff/v3/ffcli"
+
+	"cortex/lib/api"
+)
+
+func eventsCommand(runner *api.Runner) *ffcli.Command {
+	flags := newFlags("events")
+	session := flags.String("session", "", "only the session with this `id`")
+	after := flags.Int("after", 0, "with --session, only the events after this sequence `number`")
+	follow := flags.Bool("follow", false, "then wait for more, through restarts of the runner")
+	asJSON := jsonFlag(flags)
+	return &ffcli.Command{
+		Name:       "events",
+		ShortUsage: "cortex events [--follow] [--session ID [--after N]] [--json]",
+		ShortHelp:  "print what the agents did: a line an event, or all of it with --json",
+		FlagSet:    flags,
+		Exec: func(ctx context.Context, args []string) error {
+			switch {
+			case len(args) > 0:
+				return usagef("events takes no arguments; name a session with --session")
+			case *after < 0 || *after > 0 && *session == "":
+				return usagef("--after takes a sequence number, and needs --session")
+			case *session == "":
+				return printEvents(runner.AllEvents(ctx, *follow), *asJSON)
+			case *follow:
+				return printEvents(runner.Follow(ctx, *session, *after), *asJSON)
+			}
+			return printEvents(runner.Events(ctx, *session, *after), *asJSON)
+		},
+	}
+}
+
+func printEvents(events iter.Seq2[api.Event, error], asJSON bool) error {
+	for e, err := range events {
+		if err != nil {
+			return err
+		}
+		if asJSON {
+			err = printJSON(e)
+		} else {
+			_, err = fmt.Printf("%s  %-16s  %-11s  %s\n", e.Time.Local().Format(time.DateTime), e.ID, e.Type, summarizeEvent(e))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// summarizeEvent returns one short line that is safe for a terminal.
+func summarizeEvent(e api.Event) string {
+	const width = 160
+	text := e.Text
+	switch {
+	case e.Type == api.EventStart:
+		text = fmt.Sprintf("turn %d %s", e.Turn, e.Origin)
+	case e.Type == api.EventToolCall:
+		text = summarizeCall(e.Tool)
+	case e.Tool.Failed:
+		text = fmt.Sprintf("%s failed: %s", e.Tool.Name, e.Text)
+	case e.Usage != nil:
+		text = fmt.Sprintf("%s: %d tokens in, %d out", e.Usage.Model, e.Usage.InputTokens, e.Usage.OutputTokens)
+	case e.Error != nil:
+		text = fmt.Sprintf("turn %d %s: %s", e.Turn, e.Status, e.Error.Message)
+	case e.Type == api.EventEnd:
+		text = fmt.Sprintf("turn %d %s", e.Turn, e.Status)
+	}
+	text = strings.Join(strings.Fields(text), " ")
+	if utf8.RuneCountInString(text) > width {
+		text = fmt.Sprintf("%.*s...", width, text)
+	}
+	return printable(text, "")
+}
+
+// summarizeCall names the tool, the device, and the argument that says most.
+func summarizeCall(tool api.ToolUse) string {
+	var in struct {
+		Device, Command, Pattern, Path, URL, Query, Description string
+		FilePath                                                string `json:"file_path"`
+	}
+	_ = json.Unmarshal(tool.Input, &in) // arguments of other shapes are left out
+	text := tool.Name
+	if in.Device != "" {
+		text += " on " + in.Device
+	}
+	if subject := cmp.Or(in.Command, in.Pattern, in.FilePath, in.Path, in.URL, in.Query, in.Description); subject != "" {
+		text += ": " + subject
+	}
+	return text
+}

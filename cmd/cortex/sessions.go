@@ -1,0 +1,41 @@
+package main
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/peterbourgon/ff/v3/ffcli"
+
+	"cortex/lib/api"
+)
+
+func sessionsCommand(runner *api.Runner) *ffcli.Command {
+	flags := newFlags("sessions")
+	asJSON := jsonFlag(flags)
+	return &ffcli.Command{
+		Name:       "sessions",
+		ShortUsage: "cortex sessions [--json]",
+		ShortHelp:  "list the agents' sessions, the most recently active last",
+		FlagSet:    flags,
+		Exec: func(ctx context.Context, args []string) error {
+			if len(args) > 0 {
+				return usagef("sessions takes no arguments")
+			}
+			sessions, err := runner.Sessions(ctx)
+			if err != nil {
+				return err
+			}
+			return printRows(sessions, *asJSON, "ID STATE TURNS QUEUED BACKEND ACTIVE TITLE", func(s api.Session) []string {
+				return []string{s.ID, sessionState(s), strconv.Itoa(s.Turns), strconv.Itoa(s.Queued), s.Backend, ago(s.UpdatedAt), s.Title}
+			})
+		},
+	}
+}
+
+// sessionState says of an idle session how its last turn went wrong, if it did.
+func sessionState(s api.Session) string {
+	if s.State == api.SessionIdle && s.LastStatus != api.TurnCompleted {
+		return string(s.LastStatus)
+	}
+	return string(s.State)
+}

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/peterbourgon/ff/v3/ffcli"
+
+	"cortex/lib/api"
+)
+
+func stopCommand(runner *api.Runner) *ffcli.Command {
+	flags := newFlags("stop")
+	all := flags.Bool("all", false, "stop every session")
+	asJSON := jsonFlag(flags)
+	return &ffcli.Command{
+		Name:       "stop",
+		ShortUsage: "cortex stop [--json] ID|--all",
+		ShortHelp:  "end a session's turns, its engine and all that the engine started",
+		LongHelp:   "Queued prompts are dropped too. The conversation is kept: `cortex ask --session ID` carries it on.",
+		FlagSet:    flags,
+		Exec: func(ctx context.Context, args []string) error {
+			ids, err := operands(flags, args)
+			if err != nil {
+				return err
+			}
+			var stopped []api.Stopped
+			switch {
+			case *all && len(ids) == 0:
+				stopped, err = runner.StopAll(ctx)
+			case !*all && len(ids) == 1 && ids[0] != "":
+				stopped = make([]api.Stopped, 1)
+				stopped[0], err = runner.Stop(ctx, ids[0])
+			default:
+				return usagef("stop takes one session's id, or --all")
+			}
+			if err != nil {
+				return err
+			}
+			return showStopped(stopped, *asJSON)
+		},
+	}
+}
+
+func showStopped(stopped []api.Stopped, asJSON bool) error {
+	if asJSON {
+		return printRows(stopped, true, "", nil)
+	}
+	if len(stopped) == 0 || len(stopped[0].Turns) == 0 {
+		say("no turn was running")
+		return nil
+	}
+	for _, s := range stopped {
+		say("stopped %s of session %s", countTurns(len(s.Turns)), s.ID)
+	}
+	return nil
+}
+
+func countTurns(n int) string {
+	if n == 1 {
+		return "1 turn"
+	}
+	return fmt.Sprintf("%d turns", n)
+}
