@@ -176,6 +176,8 @@ func (p *turnProgress) flush() {
 
 func finishTurn(end api.Event, asJSON bool) error {
 	switch {
+	case end.Error != nil && end.Status == api.TurnInterrupted:
+		return fmt.Errorf("the turn was interrupted: %w", end.Error)
 	case end.Error != nil:
 		return end.Error
 	case end.Status != api.TurnCompleted:

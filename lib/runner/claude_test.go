@@ -301,3 +301,19 @@ func TestProgramThatIsNoEngine(t *testing.T) {
 	cause := h.wantEnd(h.submit("", "hello", api.Settings{}), api.TurnFailed).Error
 	wantText(t, cause.Message, "the engine did not start: claude ended with exit status 3: bad flag, key [redacted]")
 }
+
+func TestStrangeOutputEndsTheTurnPlainly(t *testing.T) {
+	h := startHub(t, "")
+	h.options.Claude = filepath.Join(t.TempDir(), "claude")
+	h.check(os.WriteFile(h.options.Claude, []byte(`#!/bin/sh
+read -r request; echo '{"type": "control_response"}'; read -r prompt
+echo 'not json'
+echo '{"type": "novelty", "message": 7, "tasks": "many"}'
+echo '{"type": "assistant", "attempt": "x", "message": {"content": [{"type": "novelty"}, {"type": "text", "text": "still here"}]}}'
+exec cat /dev/zero
+`), 0o700))
+	h.restart()
+	turn := h.submit("", "hello", api.Settings{})
+	wantText(t, h.await(turn, api.EventText).Text, "still here")
+	wantText(t, h.wantEnd(turn, api.TurnInterrupted).Error.Message, "a line of more than 64 MiB")
+}

@@ -83,7 +83,7 @@ func (d *driver) run(ctx context.Context) {
 
 func interruption(cause string) *api.Error {
 	return &api.Error{
-		Message: "the turn was interrupted: " + cause,
+		Message: cause,
 		Hint:    "it may have done part of its work, so it is not run again; ask the session to go on",
 	}
 }
@@ -116,7 +116,11 @@ func (d *driver) open(ctx context.Context, spec engine.Spec) error {
 		}
 	}
 	d.store.config.Equip(&spec)
-	d.engine, err = backend.Open(ctx, spec)
+	if d.engine, err = backend.Open(ctx, spec); err != nil && ctx.Err() == nil {
+		// systemd ends the engines a moment before it tells the runner to stop. No prompt has been
+		// sent yet, so none should fail for that.
+		d.engine, err = backend.Open(ctx, spec)
+	}
 	return err
 }
 

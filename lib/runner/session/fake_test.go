@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -26,6 +27,7 @@ type rig struct {
 	engines []*fakeEngine
 	sent    []string // to any engine, in order
 	refusal error    // of Check and Open
+	hiccup  error    // of the next Open
 }
 
 func withRig(t *testing.T, test func(*rig)) {
@@ -115,8 +117,9 @@ func (r *rig) Check(context.Context, api.Settings) error {
 func (r *rig) Open(_ context.Context, spec engine.Spec) (engine.Engine, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.refusal != nil {
-		return nil, r.refusal
+	if err := cmp.Or(r.refusal, r.hiccup); err != nil {
+		r.hiccup = nil
+		return nil, err
 	}
 	e := &fakeEngine{rig: r, spec: spec, events: make(chan api.Event)}
 	r.engines = append(r.engines, e)

@@ -216,6 +216,14 @@ func TestQueueOutlivesItsEngine(t *testing.T) {
 	})
 }
 
+func TestOneBadStartCostsNoPrompt(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.hiccup = errors.New("killed as it started")
+		r.submit("", "a")
+		r.wantSent("a")
+	})
+}
+
 func TestUnwritableJournalLosesNothing(t *testing.T) {
 	withRig(t, func(r *rig) {
 		id := r.submit("", "a").Session

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	startLimit  = 2 * time.Minute
+	startLimit  = time.Minute
 	maxLineSize = 64 << 20
 	stderrKept  = 2000 // characters
 )
