@@ -1,6 +1,9 @@
 package main
 
-import "flag"
+import (
+	"context"
+	"flag"
+)
 
 func newFlags(command string) *flag.FlagSet { return flag.NewFlagSet(command, flag.ContinueOnError) }
 
@@ -22,4 +25,14 @@ func operands(flags *flag.FlagSet, args []string) ([]string, error) {
 		args = rest
 	}
 	return found, nil
+}
+
+// noOperands adapts a command that takes only flags.
+func noOperands(run func(context.Context) error) func(context.Context, []string) error {
+	return func(ctx context.Context, args []string) error {
+		if len(args) > 0 {
+			return usagef("unexpected argument %q", args[0])
+		}
+		return run(ctx)
+	}
 }

@@ -27,7 +27,7 @@ func dispatch(ctx context.Context, args []string) error {
 		ShortUsage:  "cortex COMMAND [FLAGS] [ARGS]",
 		LongHelp:    "Run commands and coding agents on your machines. `cortex COMMAND -h` explains one command.",
 		FlagSet:     newFlags("cortex"),
-		Subcommands: slices.Concat(agentCommands(dir)),
+		Subcommands: slices.Concat(deviceCommands(dir), agentCommands(dir), hubCommands(dir)),
 		Exec: func(_ context.Context, args []string) error {
 			if len(args) == 0 || args[0] == "help" {
 				return flag.ErrHelp
@@ -42,6 +42,18 @@ func dispatch(ctx context.Context, args []string) error {
 	}
 	return root.Run(ctx)
 }
+
+func deviceCommands(dir home.Dir) []*ffcli.Command {
+	gateway := api.NewGateway(dir)
+	return []*ffcli.Command{devicesCommand(gateway), execCommand(gateway), callCommand(gateway), auditCommand(gateway)}
+}
+
+func hubCommands(dir home.Dir) []*ffcli.Command {
+	return []*ffcli.Command{initCommand(dir), upCommand(dir), statusCommand(dir), versionCommand()}
+}
+
+// caller is this program's name in the audit log.
+const caller = "cli"
 
 const statusUsage = 2
 

@@ -133,6 +133,8 @@ func (g *Gateway) dialDevice(ctx context.Context, req Request, resume bool) (*wi
 	query := url.Values{"device": {req.Device}, "caller": {req.Caller}, "session": {req.Session}}
 	if resume {
 		query.Set("resume", "1")
+	} else if req.MaxWait > 0 {
+		query.Set("wait", req.MaxWait.String())
 	}
 	var clock wire.Clock
 	link, err := retry(ctx, g.client, func() (*wire.Link, error) {

@@ -24,6 +24,9 @@ type Request struct {
 
 	Caller, Session string // for the audit log
 
+	// MaxWait shortens the wait for a device that is offline but expected back at any moment.
+	MaxWait time.Duration
+
 	// Stdin is read in a goroutine that Run does not wait for. If reading fails, so does the run.
 	Stdin io.Reader
 	// A failure to write output ends the run. If Stdout has a CloseWrite method, it is called when

@@ -1,9 +1,11 @@
 package gateway
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/gorilla/websocket"
 
@@ -16,8 +18,8 @@ import (
 // serveCaller relays one run, for as long as the device's present connection lasts.
 func (g *gateway) serveCaller(w http.ResponseWriter, r *http.Request) {
 	who := api.AuditRecord{Device: r.FormValue("device"), Caller: r.FormValue("caller"), Session: r.FormValue("session")}
-	resume := r.FormValue("resume") != ""
-	c, err := g.await(r.Context(), who.Device, resume)
+	wait, _ := time.ParseDuration(r.FormValue("wait")) // optional
+	c, err := g.await(r.Context(), who.Device, r.FormValue("resume") != "", cmp.Or(wait, returnWait))
 	if err != nil {
 		service.Fail(w, err)
 		return

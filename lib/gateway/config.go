@@ -114,8 +114,7 @@ func (g *gateway) applyRegistry(old machines.Registry) {
 
 // noteGPUs has a device's own count stored, together with those of others that connect with it. g.mu is held.
 func (g *gateway) noteGPUs(m machines.Machine, count *int) {
-	const most = 64
-	if count == nil || *count == m.GPUCount || *count < 0 || *count > most {
+	if count == nil || *count == m.GPUCount || *count < 0 || *count > wire.MaxGPUs {
 		return
 	}
 	if len(g.gpuCounts) == 0 {

@@ -91,52 +91,56 @@ func (g *gateway) leave(c *conn, expectedBack bool) {
 	g.publish(api.DeviceOffline, c.hello.Device)
 }
 
-// await returns a device's connection. A run that is resuming waits for it until ctx ends.
-func (g *gateway) await(ctx context.Context, name string, resume bool) (*conn, error) {
+// await returns a device's connection. A new run waits for one that is expected back, up to
+// maxWait; a run that is resuming waits until ctx ends.
+func (g *gateway) await(ctx context.Context, name string, resume bool, maxWait time.Duration) (*conn, error) {
 	g.machine(name)
-	for {
-		c, changed, wait, err := g.lookUp(name, resume)
-		if changed == nil {
-			return c, err
+	for giveUp := time.Now().Add(maxWait); ; {
+		s, err := g.lookUp(name)
+		if s.conn != nil || err != nil {
+			return s.conn, err
+		}
+		var expired <-chan time.Time
+		if !resume {
+			wait := min(time.Until(s.expected), time.Until(giveUp))
+			if wait <= 0 {
+				return nil, &api.Error{
+					Status: http.StatusServiceUnavailable, Code: api.CodeOffline,
+					Message: fmt.Sprintf("Device %q is not online; %s", name, g.whoIsOnline()),
+					Hint:    "start cortex-client there; its log is in ~/.cortex/logs",
+				}
+			}
+			expired = time.After(wait)
 		}
 		select {
-		case <-changed:
-		case <-wait:
+		case <-s.changed:
+		case <-expired:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
 }
 
-// lookUp returns a connection, an error, or two channels of which either is a reason to look again.
-func (g *gateway) lookUp(name string, resume bool) (c *conn, changed <-chan struct{}, expired <-chan time.Time, err error) {
+// lookUp returns a copy of a name's slot.
+func (g *gateway) lookUp(name string) (found slot, err error) {
 	g.mu.Lock()
-	defer g.mu.Unlock()
-	s := g.slot(name)
-	switch {
-	case g.config.unusable() != nil:
-		return nil, nil, nil, g.config.unusable()
-	case s == nil:
-		return nil, nil, nil, &api.Error{
+	s, err := g.slot(name), g.config.unusable()
+	if s != nil {
+		found = *s
+	}
+	g.mu.Unlock()
+	if s == nil && err == nil {
+		err = &api.Error{
 			Status: http.StatusNotFound, Code: api.CodeUnknownDevice,
 			Message: fmt.Sprintf("unknown device %q: it is not in machines.json; %s", name, g.whoIsOnline()),
 		}
-	case s.conn != nil:
-		return s.conn, nil, nil, nil
-	case resume:
-		return nil, s.changed, nil, nil
-	case time.Now().Before(s.expected):
-		return nil, s.changed, time.After(time.Until(s.expected)), nil
 	}
-	return nil, nil, nil, &api.Error{
-		Status: http.StatusServiceUnavailable, Code: api.CodeOffline,
-		Message: fmt.Sprintf("Device %q is not online; %s", name, g.whoIsOnline()),
-		Hint:    "start cortex-client there; its log is in ~/.cortex/logs",
-	}
+	return found, err
 }
 
-// whoIsOnline names some devices that are. g.mu is held.
 func (g *gateway) whoIsOnline() string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	var names []string
 	for _, m := range g.config.registry.Machines {
 		if s := g.slots[m.Name]; s != nil && s.conn != nil {

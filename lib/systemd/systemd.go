@@ -11,8 +11,12 @@ import (
 	"github.com/godbus/dbus/v5"
 )
 
-// Target groups the hub's units.
-const Target = "cortex.target"
+const (
+	// Target groups the hub's units.
+	Target = "cortex.target"
+	// ClientUnit is the transient unit of the hub's own client.
+	ClientUnit = "cortex-client.service"
+)
 
 // A Manager is a connection to `systemd --user`.
 type Manager struct{ conn *manager.Conn }

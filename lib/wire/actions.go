@@ -28,6 +28,8 @@ type BashParams struct {
 	Command    string `json:"command"`
 	TimeoutMs  int64  `json:"timeout,omitempty"`
 	Background bool   `json:"run_in_background,omitempty"`
+	// MaxOutput lowers the number of characters kept of each stream.
+	MaxOutput int `json:"max_output,omitempty"`
 }
 
 // Timeout is the limit in force.
@@ -43,6 +45,9 @@ type BashResult struct {
 	Stdout   string `json:"stdout"`
 	Stderr   string `json:"stderr"`
 	ExitCode int    `json:"exitCode"`
+	// The files on the device that keep a stream which was cut.
+	StdoutFile string `json:"stdoutFile,omitempty"`
+	StderrFile string `json:"stderrFile,omitempty"`
 }
 
 // ReadParams names a range of lines. Offset counts from 0.

@@ -76,6 +76,9 @@ type Hello struct {
 	Clock
 }
 
+// MaxGPUs bounds a believable GPUCount.
+const MaxGPUs = 64
+
 // PlatformWindows is how the protocol spells Windows.
 const PlatformWindows = "win32"
 

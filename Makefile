@@ -1,0 +1,58 @@
+PREFIX  ?= $(HOME)/.local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+
+BUILD     = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X cortex/lib/version.String=$(VERSION)'
+BINARIES  = $(notdir $(wildcard cmd/*))
+PLATFORMS = linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
+UNITDIR   = $(DESTDIR)$(PREFIX)/share/systemd/user
+GOLANGCI  = .tools/bin/golangci-lint
+# The hub is Linux only; this is what devices run.
+PORTABLE  = ./client/... ./cmd/cortex-client/...
+
+.PHONY: build run clients engines install uninstall test lint clean
+
+build:
+	$(BUILD) -o bin/ ./cmd/...
+
+run: build
+	@bin/cortex init
+	@exec bin/cortex up --greet
+
+clients:
+	for p in $(PLATFORMS); do \
+		GOOS=$${p%-*} GOARCH=$${p#*-} $(BUILD) -o bin/clients/$$p/ ./cmd/cortex-client || exit; \
+	done
+
+engines:
+	scripts/install-engines
+
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin' '$(UNITDIR)'
+	install -m 755 $(addprefix bin/,$(BINARIES)) '$(DESTDIR)$(PREFIX)/bin'
+	for unit in $(notdir $(wildcard units/*)); do \
+		sed 's|@BINDIR@|$(PREFIX)/bin|' units/$$unit >'$(UNITDIR)'/$$unit && chmod 644 '$(UNITDIR)'/$$unit || exit; \
+	done
+
+uninstall:
+	cd '$(DESTDIR)$(PREFIX)/bin' && rm -f $(BINARIES)
+	cd '$(UNITDIR)' && rm -f $(notdir $(wildcard units/*))
+
+# Tests build the binaries themselves, which Go's test cache cannot see.
+test:
+	if command -v npm >/dev/null; then scripts/install-engines; fi
+	go test -count=1 $(TESTFLAGS) ./...
+
+lint: $(GOLANGCI)
+	go vet ./...
+	GOOS=darwin go vet $(PORTABLE)
+	GOOS=windows go vet $(PORTABLE)
+	$(GOLANGCI) run ./...
+	GOOS=darwin $(GOLANGCI) run $(PORTABLE)
+	GOOS=windows $(GOLANGCI) run $(PORTABLE)
+	shellcheck .ci/run scripts/*
+
+$(GOLANGCI):
+	GOBIN='$(CURDIR)/.tools/bin' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+clean:
+	rm -rf bin .tools

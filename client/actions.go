@@ -1,0 +1,49 @@
+package client
+
+import (
+	"context"
+	"errors"
+
+	"cortex/client/files"
+	"cortex/client/search"
+	"cortex/lib/run"
+	"cortex/lib/wire"
+)
+
+func (c *client) actionTable() map[string]run.Handler {
+	disk := files.Actions{Home: c.home}
+	return map[string]run.Handler{
+		wire.ActionBash:  run.With(c.bash),
+		wire.ActionExec:  run.With(c.exec),
+		wire.ActionRead:  plain(disk.Read),
+		wire.ActionWrite: c.changing(plain(disk.Write)),
+		wire.ActionEdit:  c.changing(plain(disk.Edit)),
+		wire.ActionStat:  plain(disk.Stat),
+		wire.ActionGlob:  plain(inWorkDir(c, search.Glob)),
+		wire.ActionGrep:  plain(inWorkDir(c, search.Grep)),
+	}
+}
+
+func (c *client) handle(ctx context.Context, r *run.Request) (any, error) {
+	if action, ok := c.actions[r.Action]; ok {
+		return action(ctx, r)
+	}
+	return nil, errors.New("Unknown action: " + r.Action)
+}
+
+// plain adapts an action that uses no streams.
+func plain[P, R any](do func(context.Context, P) (R, error)) run.Handler {
+	return run.With(func(ctx context.Context, _ *run.Request, p P) (R, error) { return do(ctx, p) })
+}
+
+func inWorkDir[P, R any](c *client, do func(context.Context, string, P) (R, error)) func(context.Context, P) (R, error) {
+	return func(ctx context.Context, p P) (R, error) { return do(ctx, c.shells.Settings().Resolve(""), p) }
+}
+
+// changing marks an action that may change the profile, which the spare shell has already read.
+func (c *client) changing(action run.Handler) run.Handler {
+	return func(ctx context.Context, r *run.Request) (any, error) {
+		defer c.shells.Refresh()
+		return action(ctx, r)
+	}
+}

@@ -1,0 +1,101 @@
+// Package client is the device's side of Cortex: it keeps a connection to the hub, and performs
+// the actions that come over it.
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"cortex/client/shell"
+	"cortex/lib/home"
+	"cortex/lib/run"
+	"cortex/lib/wire"
+)
+
+type client struct {
+	Config
+	home     home.Dir
+	dialTCP  func(ctx context.Context, network, addr string) (net.Conn, error)
+	shells   shell.Pool
+	actions  map[string]run.Handler
+	host     *run.Host
+	commands sync.WaitGroup // those of the base protocol, which the host does not know
+}
+
+func newClient(dir home.Dir, config Config) *client {
+	c := &client{Config: config, home: dir, dialTCP: new(net.Dialer).DialContext}
+	c.actions = c.actionTable()
+	c.host = run.NewHost(c.handle)
+	return c
+}
+
+// Run serves the hub until ctx ends, or until the hub refuses this device for good.
+func Run(ctx context.Context, dir home.Dir, config Config) error {
+	return newClient(dir, config).run(ctx)
+}
+
+func (c *client) run(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer c.shells.Close()
+	defer c.commands.Wait()
+	defer c.host.Close(whyStopping)
+	defer cancel()
+	go c.tidy(ctx)
+	greeting := c.describe(ctx)
+	for failures := 0; ; failures++ {
+		served, err := c.connect(ctx, greeting)
+		if ctx.Err() != nil {
+			return nil
+		}
+		closed, _ := errors.AsType[*websocket.CloseError](err)
+		if final := c.finalRefusal(closed); final != nil {
+			return final
+		}
+		if served {
+			failures = 0
+		}
+		wait := backOff(failures, c.host.Busy())
+		if served && closed != nil && closed.Code == websocket.CloseGoingAway {
+			wait = 0 // the hub is restarting, and its socket queues us
+		}
+		slog.Warn("not connected", "error", err, "retry", wait.Round(time.Millisecond))
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+const whyStopping = "the device's client is stopping"
+
+func (c *client) finalRefusal(closed *websocket.CloseError) error {
+	switch {
+	case closed == nil:
+		return nil
+	case closed.Code == wire.CloseAlreadyConnected:
+		return fmt.Errorf("close code %d: another client is already connected as %q; stop one of them", closed.Code, c.Name)
+	case closed.Code == wire.CloseUnknownDevice:
+		return fmt.Errorf("close code %d: unknown device %q; add it to the hub's machines.json, or correct deviceName", closed.Code, c.Name)
+	}
+	return nil
+}
+
+// backOff doubles from a second to 30. While someone may be waiting for a run, it starts at a
+// tenth of that and stops at 5. Jitter keeps a fleet from coming back in step.
+func backOff(failures int, busy bool) time.Duration {
+	first, longest := time.Second, 30*time.Second
+	if busy {
+		first, longest = 100*time.Millisecond, 5*time.Second
+	}
+	wait := min(first<<min(failures, 10), longest)
+	return wait - rand.N(wait/5)
+}

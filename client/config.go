@@ -1,0 +1,69 @@
+package client
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+
+	"cortex/lib/home"
+	"cortex/lib/wire"
+)
+
+// Config is who a device is, and where its hub is.
+type Config struct {
+	Name   string
+	URL    *url.URL
+	KeyPin string
+	Token  string
+}
+
+// LoadConfig reads the file at path and applies the environment's overrides, which can also do without it.
+func LoadConfig(path string) (Config, error) {
+	var file wire.ClientConfig
+	override := strings.TrimSpace(os.Getenv("CORTEX_SERVER_URL"))
+	err := home.ReadJSON(path, &file)
+	if errors.Is(err, fs.ErrNotExist) && override == "" {
+		return Config{}, fmt.Errorf(`%s is missing; it holds {"serverHost": "HUB", "deviceName": "NAME", "clientToken": "TOKEN"}`, path)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Config{}, err
+	}
+	hostname, _ := os.Hostname() // the hub refuses an empty name
+	c := Config{
+		Name:   cmp.Or(strings.TrimSpace(file.DeviceName), hostname),
+		KeyPin: strings.TrimSpace(file.ServerKey),
+		Token:  cmp.Or(strings.TrimSpace(os.Getenv(wire.TokenVariable)), strings.TrimSpace(file.Token)),
+	}
+	if c.URL, err = hubURL(cmp.Or(override, strings.TrimSpace(file.ServerURL)), file); err != nil {
+		return Config{}, fmt.Errorf("%s: %w", path, err)
+	}
+	if c.KeyPin != "" {
+		c.URL.Scheme = "wss"
+	}
+	return c, nil
+}
+
+func hubURL(given string, file wire.ClientConfig) (*url.URL, error) {
+	host := strings.Trim(file.ServerHost, " []")
+	switch {
+	case given != "":
+		u, err := url.Parse(given)
+		if err != nil || u.Host == "" || u.Scheme != "ws" && u.Scheme != "wss" {
+			return nil, fmt.Errorf(`"serverUrl" or CORTEX_SERVER_URL must look like ws://HOST:PORT or wss://HOST, not %q`, given)
+		}
+		return u, nil
+	case host == "":
+		return nil, errors.New(`"serverHost" or "serverUrl" is required`)
+	case strings.Contains(host, "/") || strings.Count(host, ":") == 1:
+		return nil, fmt.Errorf(`"serverHost" is a name or address alone, not %q; see "serverPort" and "serverUrl"`, host)
+	case file.ServerPort < 0 || file.ServerPort > 65535:
+		return nil, errors.New(`"serverPort" must be from 1 to 65535`)
+	}
+	return &url.URL{Scheme: "ws", Host: net.JoinHostPort(host, strconv.Itoa(cmp.Or(file.ServerPort, wire.DefaultPort)))}, nil
+}

@@ -1,0 +1,153 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"cortex/client/shell"
+	"cortex/lib/run"
+	"cortex/lib/wire"
+)
+
+// A connection is one socket to the hub.
+type connection struct {
+	*client
+	link     *wire.Link
+	welcomed atomic.Bool // the hub has runs too
+}
+
+// connect serves one connection to its end. served says whether the hub had taken the device.
+func (c *client) connect(ctx context.Context, hello wire.Hello) (served bool, err error) {
+	slog.Info("connecting", "url", c.URL.Redacted(), "device", c.Name)
+	socket, err := c.dial(ctx, c.URL)
+	if err != nil {
+		return false, err
+	}
+	conn := &connection{client: c, link: wire.NewLink(socket, wire.SilenceLimit)}
+	conn.link.MaxMessage = wire.MaxMessage
+	defer c.host.Disconnect()
+	defer conn.link.Close()
+	defer context.AfterFunc(ctx, conn.sayGoodbye)()
+
+	hello.Clock = c.host.Clock()
+	if err := conn.link.SendJSON(hello); err != nil {
+		return false, err
+	}
+	opened := time.Now()
+	beating, stop := context.WithCancel(ctx)
+	defer stop()
+	go conn.beat(beating)
+	err = conn.serve(ctx)
+	// A hub with only the base protocol does not answer a hello, so there lasting is the sign.
+	return conn.welcomed.Load() || time.Since(opened) > wire.HeartbeatInterval, err
+}
+
+// sayGoodbye stops the runs while their callers can still be told.
+func (c *connection) sayGoodbye() {
+	c.host.Close(whyStopping)
+	for patience := time.Now().Add(time.Second); c.host.Busy() && time.Now().Before(patience); {
+		time.Sleep(10 * time.Millisecond)
+	}
+	c.link.CloseWith(websocket.CloseNormalClosure, wire.ReasonShutdown)
+}
+
+func (c *connection) beat(ctx context.Context) {
+	for tick := time.Tick(wire.HeartbeatInterval); ; {
+		select {
+		case now := <-tick:
+			// A failure ends serve.
+			_ = c.link.SendJSON(wire.Heartbeat{Type: wire.TypeHeartbeat, Device: c.Name, Timestamp: now.UnixMilli(), UptimeMs: c.host.Clock().UptimeMs})
+			if !c.welcomed.Load() {
+				c.link.Ping(time.Second) // such a hub sends no heartbeats; its pong is what breaks the silence
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (c *connection) serve(ctx context.Context) error {
+	for {
+		message, isFrame, err := c.link.Receive()
+		if err != nil {
+			return err
+		}
+		if !isFrame {
+			if err := c.handleJSON(ctx, message); err != nil {
+				slog.Warn("ignored a malformed message", "error", err)
+			}
+			continue
+		}
+		frame, err := wire.ParseFrame(message)
+		if err == nil && !c.welcomed.Load() {
+			err = errors.New("out-of-order frame: welcome must come first")
+		}
+		if err != nil {
+			c.link.CloseWith(websocket.CloseProtocolError, err.Error())
+			return err
+		}
+		c.host.Receive(frame)
+	}
+}
+
+func (c *connection) handleJSON(ctx context.Context, message []byte) error {
+	kind, err := wire.TypeOf(message)
+	switch kind {
+	case wire.TypeWelcome:
+		return decodeFor(message, c.welcome)
+	case wire.TypeCommand:
+		return decodeFor(message, func(m wire.Command) { c.commands.Go(func() { c.answer(ctx, m) }) })
+	case wire.TypeError:
+		return decodeFor(message, func(m wire.Complaint) { slog.Warn("the hub ignored a message", "error", m.Error) })
+	}
+	return err
+}
+
+func decodeFor[M any](message []byte, use func(M)) error {
+	var m M
+	if err := json.Unmarshal(message, &m); err != nil {
+		return fmt.Errorf("%T: %w", m, err)
+	}
+	use(m)
+	return nil
+}
+
+func (c *connection) welcome(m wire.Welcome) {
+	c.shells.Configure(shell.Settings{Dir: m.Dir, Init: m.ShellInit, Spare: m.SpareShell})
+	if slices.Contains(m.Capabilities, wire.CapRun) && !c.welcomed.Swap(true) {
+		slog.Info("connected", "cortexPath", m.Dir)
+		c.host.Connect(c.link)
+	}
+}
+
+// answer performs a command of the base protocol, which has no streams.
+func (c *connection) answer(ctx context.Context, m wire.Command) {
+	if m.Params == nil {
+		m.Params = json.RawMessage("{}")
+	}
+	data, _, err := run.Perform(ctx, c.handle, &run.Request{
+		Action: m.Action, Params: m.Params, Stdin: strings.NewReader(""), Control: strings.NewReader(""),
+		Stdout: nowhere{io.Discard}, Stderr: nowhere{io.Discard}, Spill: func() {},
+	})
+	result := wire.Result{Type: wire.TypeResult, ID: m.ID, Success: err == nil, Data: data}
+	if err != nil {
+		result.Error = err.Error()
+	}
+	if err := c.link.SendJSON(result); err != nil {
+		slog.Warn("lost a result", "action", m.Action, "error", err)
+	}
+}
+
+type nowhere struct{ io.Writer }
+
+func (nowhere) Close() error { return nil }

@@ -1,0 +1,72 @@
+package client
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"cortex/client/search"
+	"cortex/lib/version"
+	"cortex/lib/wire"
+)
+
+// describe returns the hello of this process, less its clock.
+func (c *client) describe(ctx context.Context) wire.Hello {
+	hello := wire.Hello{
+		Type: wire.TypeHello, Device: c.Name, Platform: runtime.GOOS, PID: os.Getpid(), Version: version.String,
+		Capabilities: []string{wire.CapFileStream, wire.CapRun}, GPUCount: countGPUs(ctx), BundleHash: ownHash(),
+	}
+	if runtime.GOOS == "windows" {
+		hello.Platform = wire.PlatformWindows
+	}
+	if search.HasRipgrep() {
+		hello.Capabilities = append(hello.Capabilities, wire.CapRipgrep)
+	}
+	return hello
+}
+
+// countGPUs returns nil when nvidia-smi cannot tell, so that the hub keeps the count it has.
+func countGPUs(ctx context.Context) *int {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	output := make(chan []byte, 1)
+	// A hung driver leaves nvidia-smi unkillable, so its end is not waited for.
+	go func() {
+		text, err := exec.CommandContext(ctx, "nvidia-smi", "--query-gpu=count", "--format=csv,noheader").Output()
+		if err != nil {
+			text = nil
+		}
+		output <- text
+	}()
+	select {
+	case text := <-output:
+		first, _, _ := strings.Cut(string(text), "\n")
+		if count, err := strconv.Atoi(strings.TrimSpace(first)); err == nil && count >= 0 && count <= wire.MaxGPUs {
+			return &count
+		}
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+// ownHash is the SHA-256 of this binary.
+func ownHash() string {
+	path, _ := os.Executable() // Open reports a failure
+	file, err := os.Open(path)
+	if err != nil {
+		return "unknown"
+	}
+	defer func() { _ = file.Close() }()
+	sum := sha256.New()
+	if _, err := io.Copy(sum, file); err != nil {
+		return "unknown"
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}

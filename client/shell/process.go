@@ -1,0 +1,80 @@
+package shell
+
+import (
+	"context"
+	"io"
+	"os"
+	"sync"
+
+	"cortex/lib/wire"
+)
+
+// A Process is a command that has begun.
+type Process struct {
+	shell  *login
+	killed func() bool // stops watching the context, and reports whether it had ended
+	after  []func()    // called when the shell has ended
+	output sync.WaitGroup
+}
+
+func newProcess(ctx context.Context, sh *login, c Command, refresh func()) *Process {
+	stop := context.AfterFunc(ctx, sh.kill)
+	p := &Process{shell: sh, killed: func() bool { return !stop() }, after: []func(){refresh}}
+	if c.Exited != nil {
+		p.after = append(p.after, c.Exited)
+	}
+	if c.Stdin == nil {
+		sh.endInput()
+	} else {
+		go func() {
+			// Input that broke off must not look whole, so only its true end is passed on.
+			if _, err := io.Copy(sh.stdin, c.Stdin); err == nil {
+				sh.endInput()
+			}
+		}()
+	}
+	p.collect(sh.stdout, c.Stdout)
+	p.collect(sh.stderr, c.Stderr)
+	return p
+}
+
+var copyBuffers = sync.Pool{New: func() any { return new([wire.MaxPayload]byte) }}
+
+func (p *Process) collect(src *os.File, dst io.Writer) {
+	if src == nil {
+		return
+	}
+	if dst == nil {
+		dst = io.Discard
+	}
+	p.output.Add(1)
+	go func() {
+		buffer := copyBuffers.Get().(*[wire.MaxPayload]byte)
+		copyUntilExit(dst, src, buffer[:], p.shell.exited)
+		copyBuffers.Put(buffer)
+		p.output.Done()
+		// A child left in the background may hold the pipe, and would die of writing to a closed one.
+		_, _ = io.Copy(io.Discard, src)
+		_ = src.Close()
+	}()
+}
+
+// PID is the shell's, and on Unix its process group's.
+func (p *Process) PID() int { return p.shell.cmd.Process.Pid }
+
+// Control passes on a signal or a terminal's new size.
+func (p *Process) Control(event wire.Control) { p.shell.control(event) }
+
+// Wait returns when the shell has ended and its output is written. It does not wait for children
+// left in the background. Death by a signal is status 128 plus its number; killed says whether the
+// context's end was the cause.
+func (p *Process) Wait() (status int, killed bool) {
+	<-p.shell.exited
+	killed = p.killed() && p.shell.status() != 0
+	for _, call := range p.after {
+		call()
+	}
+	p.shell.finish()
+	p.output.Wait()
+	return p.shell.status(), killed
+}

@@ -1,0 +1,186 @@
+// Package shell runs commands in the user's login shell. The profile can neither eat a command's
+// input nor add to its output, and on Unix it has usually run before the command arrives.
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"cortex/client/files"
+	"cortex/lib/wire"
+)
+
+// Settings are a device's, from the hub.
+type Settings struct {
+	Dir   string // where commands start; empty for this process's folder
+	Init  string // runs after the profile
+	Spare bool   // keep a shell waiting
+}
+
+// Resolve returns the folder that dir means on the device: it may be empty, relative to the
+// settings' folder, or start with ~.
+func (s Settings) Resolve(dir string) string {
+	if dir = expand(dir); !filepath.IsAbs(dir) {
+		dir = filepath.Join(expand(s.Dir), dir)
+	}
+	if absolute, err := filepath.Abs(dir); err == nil {
+		return absolute
+	}
+	return dir
+}
+
+func expand(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+		return home + path[1:]
+	}
+	return files.Native(path)
+}
+
+// A Command is a script with its surroundings. Only Script is required.
+type Command struct {
+	Script         string
+	Dir            string // as Settings.Resolve takes it
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	Terminal       *wire.Terminal // joins all three streams on a new terminal
+	// Exited is called when the shell has ended, before the last of its output is written.
+	Exited func()
+}
+
+// MaxScript bounds a command's text.
+const MaxScript = 1 << 20
+
+// ErrNoShell means that bash could not be started at all.
+var ErrNoShell = errors.New("cannot start bash")
+
+const (
+	// spareLife bounds how stale a spare's view of the profile can be.
+	spareLife = time.Minute
+	// spareDelay lets a result leave before the next profile competes for the processor.
+	spareDelay = 2 * time.Millisecond
+)
+
+// A Pool starts commands. The zero value is ready, and keeps no spare.
+type Pool struct {
+	mu       sync.Mutex // guards all below
+	settings Settings
+	spare    *login
+	epoch    int // counts the times that the spare went out of date
+}
+
+// Settings returns those in force.
+func (p *Pool) Settings() Settings {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.settings
+}
+
+// Configure applies to the commands that start from now on.
+func (p *Pool) Configure(s Settings) {
+	p.mu.Lock()
+	changed := p.settings != s
+	p.settings = s
+	p.mu.Unlock()
+	if changed {
+		p.Refresh()
+	}
+}
+
+// Refresh replaces the spare, so that later commands see whatever has been done to the profile.
+func (p *Pool) Refresh() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.dropSpare()
+	if epoch := p.epoch; p.settings.Spare && canWait {
+		time.AfterFunc(spareDelay, func() { p.warm(epoch) })
+	}
+}
+
+// dropSpare also outdates a spare that is being started. p.mu is held.
+func (p *Pool) dropSpare() {
+	if p.epoch++; p.spare != nil {
+		p.spare.discard()
+		p.spare = nil
+	}
+}
+
+func (p *Pool) warm(epoch int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.epoch != epoch {
+		return
+	}
+	p.spare, _ = newLogin(p.settings.Init, nil) // the next command's own try reports a failure
+	time.AfterFunc(spareLife, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.epoch == epoch {
+			p.dropSpare()
+		}
+	})
+}
+
+// Close ends the spare, and keeps none from now on.
+func (p *Pool) Close() { p.Configure(Settings{}) }
+
+// Start returns once the command has begun. When ctx ends, its whole process group is killed.
+func (p *Pool) Start(ctx context.Context, c Command) (*Process, error) {
+	if len(c.Script) > MaxScript {
+		return nil, fmt.Errorf("the command is longer than %d MiB; write it to a file and run that", MaxScript>>20)
+	}
+	if strings.ContainsRune(c.Script+c.Dir, 0) {
+		return nil, errors.New("a command cannot hold a NUL byte")
+	}
+	p.mu.Lock()
+	settings, sh := p.settings, (*login)(nil)
+	if c.Terminal == nil {
+		sh, p.spare = p.spare, nil
+	}
+	p.mu.Unlock()
+
+	dir := settings.Resolve(c.Dir)
+	if sh != nil {
+		// A spare may have died of waiting, through TMOUT say. It has then run nothing.
+		if err := sh.begin(ctx, dir, c.Script); err != nil {
+			sh = nil
+		}
+	}
+	if sh == nil {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		var err error
+		if sh, err = newLogin(settings.Init, c.Terminal); err == nil {
+			err = sh.begin(ctx, dir, c.Script)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return newProcess(ctx, sh, c, p.Refresh), nil
+}
+
+// badDir explains why a command cannot start in dir.
+func badDir(dir string) error {
+	cause := errors.New("not a folder that this user may enter")
+	if _, err := os.Stat(dir); err != nil {
+		cause = errors.Unwrap(err)
+	}
+	return fmt.Errorf("not run: cannot start in %s: %w (see the device's cortexPath in machines.json)", dir, cause)
+}
+
+// environment is the client's own, less what is meant for the client alone.
+func environment() []string {
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return name == wire.TokenVariable || name == "CORTEX_SERVER_URL"
+	})
+}

@@ -1,0 +1,85 @@
+// Cortex-client makes this machine a device of a Cortex hub.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/peterbourgon/ff/v3/ffcli"
+
+	"cortex/client"
+	"cortex/client/daylog"
+	"cortex/lib/home"
+	"cortex/lib/version"
+)
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	flags := flag.NewFlagSet("cortex-client", flag.ContinueOnError)
+	config := flags.String("config", "", "the config `file` (default $CORTEX_HOME/config/cortex-client.json)")
+	showVersion := flags.Bool("version", false, "print the version and exit")
+	root := &ffcli.Command{
+		ShortUsage: "cortex-client [--config FILE]",
+		LongHelp: "Connects to a Cortex hub and runs what it asks, as this user, until stopped.\n" +
+			"CORTEX_SERVER_URL and CORTEX_CLIENT_TOKEN override the file's serverUrl and clientToken.",
+		FlagSet: flags,
+		Exec: func(ctx context.Context, args []string) error {
+			switch {
+			case len(args) > 0:
+				return flag.ErrHelp
+			case *showVersion:
+				_, err := fmt.Println(version.String)
+				return err
+			}
+			return serve(ctx, *config)
+		},
+	}
+	if err := root.Parse(args); errors.Is(err, flag.ErrHelp) {
+		return 0
+	} else if err != nil {
+		return 2 // the flag package has said why
+	}
+	if err := root.Run(context.Background()); errors.Is(err, flag.ErrHelp) {
+		return 2
+	} else if err != nil {
+		slog.Error(err.Error())
+		return 1
+	}
+	return 0
+}
+
+func serve(ctx context.Context, configPath string) error {
+	dir, err := home.Find()
+	if err != nil {
+		return err
+	}
+	slog.SetDefault(slog.New(slog.NewMultiHandler(textLog(&daylog.Writer{Dir: dir.Path("logs")}), textLog(os.Stderr))))
+	if configPath == "" {
+		configPath = dir.Config("cortex-client.json")
+	}
+	config, err := client.LoadConfig(configPath)
+	if err != nil {
+		return err
+	}
+	// Commands would inherit an ignored signal, but not a caught one. A closed stderr must not end us.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	stopOn := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	} else {
+		stopOn = append(stopOn, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(ctx, stopOn...)
+	defer stop()
+	return client.Run(ctx, dir, config)
+}
+
+func textLog(w io.Writer) slog.Handler { return slog.NewTextHandler(w, nil) }

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/peterbourgon/ff/v3/ffcli"
+
+	"cortex/lib/api"
+	"cortex/lib/wire"
+)
+
+// statusFailed means that Cortex itself failed, not the command.
+const statusFailed = 255
+
+// An execution is one use of `cortex exec`.
+type execution struct {
+	gateway *api.Gateway
+	params  wire.ExecParams
+
+	timeout                   time.Duration
+	asJSON, terminal, noStdin bool
+}
+
+func execCommand(gateway *api.Gateway) *ffcli.Command {
+	e := &execution{gateway: gateway}
+	flags := newFlags("exec")
+	flags.DurationVar(&e.timeout, "timeout", 0, "kill the command after this long, such as 90s; exit 124")
+	flags.StringVar(&e.params.Dir, "cwd", "", "start in this `folder`, absolute or relative to the device's cortexPath")
+	flags.BoolVar(&e.asJSON, "json", false, "print one JSON object for each device")
+	flags.BoolVar(&e.terminal, "t", false, "give the command a terminal")
+	flags.BoolVar(&e.noStdin, "n", false, "give the command no input")
+	return &ffcli.Command{
+		Name:       "exec",
+		ShortUsage: "cortex exec [FLAGS] DEVICES -- COMMAND...",
+		ShortHelp:  "run a command on one device or many",
+		LongHelp: "DEVICES is a name, a list a,b, a glob, or all. The words of COMMAND are joined with spaces and\n" +
+			"run by the device's login shell. The exit status is the command's (the highest, with several),\n" +
+			"124 after a timeout, or 255 if Cortex itself failed.",
+		FlagSet: flags,
+		Exec: func(ctx context.Context, args []string) error {
+			if len(args) == 0 {
+				return usagef("usage: cortex exec [FLAGS] DEVICES -- COMMAND...")
+			}
+			// Flags may follow DEVICES, but the command's own are never ours.
+			if flags.Parse(args[1:]) != nil {
+				return exitStatus(statusUsage)
+			}
+			e.params.Command = strings.Join(flags.Args(), " ")
+			if err := e.check(args[0]); err != nil {
+				return err
+			}
+			return e.run(ctx, args[0])
+		},
+	}
+}
+
+func (e *execution) check(devices string) error {
+	switch {
+	case strings.TrimSpace(e.params.Command) == "":
+		return usagef("no command; usage: cortex exec [FLAGS] DEVICES -- COMMAND...")
+	case !utf8.ValidString(e.params.Command + e.params.Dir):
+		return usagef(`the command is not UTF-8; write other bytes as $'\xNN'`)
+	case e.timeout < 0:
+		return usagef("--timeout cannot be negative")
+	case e.terminal && (e.asJSON || isSet(devices)):
+		return usagef("-t takes one device, and no --json")
+	}
+	e.params.TimeoutMs = (e.timeout + time.Millisecond - 1).Milliseconds()
+	return nil
+}
+
+func (e *execution) run(ctx context.Context, devices string) error {
+	ctx, keys := watchKeys(ctx)
+	go endWithStdout()
+	if isSet(devices) || e.asJSON {
+		return keys.exit(e.fanOut(ctx, keys, devices))
+	}
+	req := api.Request{Device: devices, Stdin: e.input(), Stdout: os.Stdout, Stderr: os.Stderr}
+	restore := func() {}
+	if e.terminal {
+		var err error
+		if e.params.Terminal, restore, err = keys.takeTerminal(); err != nil {
+			return &exitError{statusFailed, err}
+		}
+	}
+	status, err := e.on(ctx, keys, req)
+	restore()
+	return keys.exit(status, err)
+}
+
+// input returns what the command reads, if anything.
+func (e *execution) input() io.Reader {
+	if e.noStdin || !hasInput() {
+		return nil
+	}
+	e.params.Piped = !stdinIsTerminal()
+	return os.Stdin
+}
+
+// on runs the command on one device, and returns the status to exit with.
+func (e *execution) on(ctx context.Context, keys *keys, req api.Request) (int, error) {
+	var result wire.ExecResult
+	req.Action, req.Params, req.Result, req.Caller = wire.ActionExec, e.params, &result, caller
+	defer keys.connect(&req)()
+	switch err := e.gateway.Run(ctx, req); {
+	case api.HasCode(err, wire.CodeTimeout):
+		return wire.StatusTimeout, err
+	case errors.Is(err, context.Canceled):
+		return statusFailed, errors.New("interrupted")
+	case err != nil:
+		return statusFailed, err
+	case result.TimedOut:
+		return result.ExitCode, &api.Error{Code: wire.CodeTimeout, Message: "timed out after " + e.timeout.String()}
+	}
+	// A Windows status has 32 bits, and its low 8 may be all zero.
+	if result.ExitCode < 0 || result.ExitCode > 255 {
+		return 1, fmt.Errorf("the command ended with status %#x", uint32(result.ExitCode))
+	}
+	return result.ExitCode, nil
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"flag"
+	"strconv"
+
+	"github.com/peterbourgon/ff/v3/ffcli"
+
+	"cortex/lib/home"
+	"cortex/lib/machines"
+	"cortex/lib/setup"
+	"cortex/lib/systemd"
+)
+
+const allowPlainHelp = "admit unencrypted ws:// from other machines, as older clients need"
+
+func initCommand(dir home.Dir) *ffcli.Command {
+	flags := newFlags("init")
+	listen := flags.String("listen", "", "the `address` that devices connect to (at first "+setup.DefaultAddr+")")
+	allowPlain := flags.Bool("allow-plain", false, allowPlainHelp)
+	return &ffcli.Command{
+		Name:       "init",
+		ShortUsage: "cortex init [--listen ADDR] [--allow-plain]",
+		ShortHelp:  `set up a hub with this machine as the device "hub"; safe to repeat`,
+		FlagSet:    flags,
+		Exec: noOperands(func(ctx context.Context) error {
+			settings := map[string]string{}
+			if *listen != "" {
+				addr, err := setup.ParseAddr(*listen)
+				if err != nil {
+					return usagef("--listen: %w", err)
+				}
+				settings[setup.AddrVariable] = addr
+			}
+			flags.Visit(func(f *flag.Flag) {
+				if f.Name == "allow-plain" {
+					settings[setup.PlainVariable] = strconv.FormatBool(*allowPlain)
+				}
+			})
+			if err := initHome(dir, settings); err != nil {
+				return err
+			}
+			return initUnits(ctx, dir)
+		}),
+	}
+}
+
+func initHome(dir home.Dir, settings map[string]string) error {
+	if _, err := dir.Socket("lifecycle"); err != nil { // the longest name
+		return err
+	}
+	made, err := setup.Token(dir)
+	if err != nil {
+		return err
+	}
+	if made {
+		say("wrote a device token to %s", dir.Config(".env"))
+	}
+	for key, value := range settings {
+		if err := dir.SetEnv(key, value); err != nil {
+			return err
+		}
+		say("set %s to %s; a running hub needs a restart for it", key, value)
+	}
+	if made, err = setup.Registry(dir); err != nil {
+		return err
+	}
+	if made {
+		say(`wrote %s with this machine as "hub"`, machines.Path(dir))
+	}
+	say("note: an agent on this hub has your shell here and on every device, and runs its tools without asking, also as root")
+	return nil
+}
+
+func initUnits(ctx context.Context, dir home.Dir) error {
+	env, err := dir.Env()
+	if err != nil {
+		return err
+	}
+	addr, err := setup.ParseAddr(cmp.Or(env.Get(setup.AddrVariable), setup.DefaultAddr))
+	if err != nil {
+		return err
+	}
+	folder, err := setup.Units(dir, addr)
+	if folder == "" {
+		return err
+	}
+	say("wrote the units' settings to %s", folder)
+	manager, err := systemd.Connect(ctx)
+	if err != nil {
+		say("no systemd answers for this user; start the hub with `cortex up`")
+		return nil
+	}
+	defer manager.Close()
+	say("start the hub with `systemctl --user enable --now %s`; `loginctl enable-linger` keeps it up after you log out", systemd.Target)
+	return manager.Reload(ctx)
+}

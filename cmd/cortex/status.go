@@ -1,0 +1,154 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/peterbourgon/ff/v3/ffcli"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/notice"
+	"cortex/lib/systemd"
+)
+
+type hubStatus struct {
+	Home    home.Dir          `json:"home"`
+	Healthy bool              `json:"healthy"`
+	Daemons []daemonStatus    `json:"daemons"`
+	Units   map[string]string `json:"units,omitempty"`
+	Port    api.DevicePort    `json:"port,omitzero"`
+	Online  []string          `json:"online"`
+	Offline []string          `json:"offline"`
+	Notices []notice.Notice   `json:"notices"`
+}
+
+type daemonStatus struct {
+	Name    string `json:"name"`
+	Running bool   `json:"running"`
+	api.Health
+}
+
+const (
+	statusWait   = 5 * time.Second
+	shownNotices = 5
+)
+
+func statusCommand(dir home.Dir) *ffcli.Command {
+	flags := newFlags("status")
+	asJSON := jsonFlag(flags)
+	return &ffcli.Command{
+		Name:       "status",
+		ShortUsage: "cortex status [--json]",
+		ShortHelp:  "show the daemons, the devices and the last day's notices; exit 1 if a daemon is unwell",
+		FlagSet:    flags,
+		Exec: noOperands(func(ctx context.Context) (err error) {
+			status, absent := readStatus(ctx, dir)
+			if *asJSON {
+				err = printJSON(status)
+			} else {
+				_, err = os.Stdout.WriteString(printable(status.String(), "\n"))
+			}
+			if err = errors.Join(err, absent); err == nil && !status.Healthy {
+				return exitStatus(1)
+			}
+			return err
+		}),
+	}
+}
+
+// readStatus also returns the error of a daemon that nobody has started, for its hint.
+func readStatus(ctx context.Context, dir home.Dir) (s hubStatus, absent error) {
+	s = hubStatus{Home: dir, Healthy: true, Online: []string{}, Offline: []string{}, Notices: []notice.Notice{}}
+	for _, name := range api.Daemons {
+		ctx, cancel := context.WithTimeout(ctx, statusWait)
+		health, err := api.DaemonHealth(ctx, dir, name)
+		cancel()
+		switch {
+		case api.HasCode(err, api.CodeNotRunning):
+			absent = cmp.Or(absent, err)
+		case errors.Is(err, context.DeadlineExceeded):
+			health.Problem = "it does not answer; see its log"
+		case err != nil:
+			health.Problem = err.Error()
+		}
+		s.Daemons = append(s.Daemons, daemonStatus{name, err == nil, health})
+		s.Healthy = s.Healthy && err == nil && health.Problem == ""
+	}
+
+	// What follows fails only for a reason that a daemon has given above.
+	ctx, cancel := context.WithTimeout(ctx, statusWait)
+	defer cancel()
+	s.Units = unitStates(ctx)
+	gateway := api.NewGateway(dir)
+	s.Port, _ = gateway.DevicePort(ctx)
+	devices, _ := gateway.Devices(ctx)
+	for _, d := range devices {
+		if d.Online {
+			s.Online = append(s.Online, d.Name)
+		} else {
+			s.Offline = append(s.Offline, d.Name)
+		}
+	}
+	notices, err := notice.Since(dir, time.Now().Add(-24*time.Hour))
+	if err != nil {
+		say("%v", err)
+	}
+	s.Notices = append(s.Notices, notices[max(0, len(notices)-shownNotices):]...)
+	return s, absent
+}
+
+// unitStates is empty where there is no systemd, or it has none of the units.
+func unitStates(ctx context.Context) map[string]string {
+	manager, err := systemd.Connect(ctx)
+	if err != nil {
+		return nil
+	}
+	defer manager.Close()
+	units := []string{systemd.Target, systemd.ClientUnit, "cortex-devices.socket"}
+	for _, name := range api.Daemons {
+		units = append(units, "cortex-"+name+".service")
+	}
+	states, _ := manager.States(ctx, units...)
+	return states
+}
+
+func (s hubStatus) String() string {
+	var out strings.Builder
+	line := func(label, text string) { fmt.Fprintf(&out, "%-10s %s\n", label, text) }
+	line("home", string(s.Home))
+	for _, d := range s.Daemons {
+		text := "not running"
+		if d.Running {
+			text = fmt.Sprintf("running, pid %d, version %s", d.PID, d.Version)
+		}
+		if d.Problem != "" {
+			text += ": " + d.Problem
+		}
+		line(d.Name, text)
+	}
+	for _, unit := range slices.Sorted(maps.Keys(s.Units)) {
+		line("unit", unit+" is "+s.Units[unit])
+	}
+	if s.Port.Addr != "" {
+		line("port", s.Port.Addr)
+		line("serverKey", s.Port.KeyPin)
+	}
+	if len(s.Online) > 0 {
+		line("online", strings.Join(s.Online, ", "))
+	}
+	if len(s.Offline) > 0 {
+		line("offline", strings.Join(s.Offline, ", "))
+	}
+	for _, n := range s.Notices {
+		line("notice", ago(n.Time)+": "+n.Text)
+	}
+	return out.String()
+}

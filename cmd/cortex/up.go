@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/peterbourgon/ff/v3"
+	"github.com/peterbourgon/ff/v3/ffcli"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/launcher"
+	"cortex/lib/machines"
+	"cortex/lib/service"
+	"cortex/lib/setup"
+	"cortex/lib/wire"
+)
+
+func upCommand(dir home.Dir) *ffcli.Command {
+	flags := newFlags("up")
+	deviceAddr := flags.String("device-addr", setup.DefaultAddr, "the `address` that devices connect to; port 0 picks a free one")
+	allowPlain := flags.Bool("allow-plain", false, allowPlainHelp)
+	greet := flags.Bool("greet", false, "run one command on this machine, and say what to try next")
+	return &ffcli.Command{
+		Name:       "up",
+		ShortUsage: "cortex up [--device-addr ADDR] [--allow-plain] [--greet]",
+		ShortHelp:  "run the hub in the foreground, without systemd",
+		FlagSet:    flags,
+		Options:    []ff.Option{ff.WithEnvVarPrefix("CORTEX")},
+		Exec: noOperands(func(ctx context.Context) error {
+			env, _ := dir.Env() // the daemons report a broken file
+			if err := service.FillFlags(flags, env); err != nil {
+				return err
+			}
+			addr, err := setup.ParseAddr(*deviceAddr)
+			if err != nil {
+				return usagef("--device-addr: %w", err)
+			}
+			ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			hub, err := launcher.Bind(dir, addr)
+			if err != nil {
+				return err
+			}
+			defer hub.Stop()
+			hub.Start(map[string][]string{"gateway": {fmt.Sprintf("--allow-plain=%t", *allowPlain)}})
+			say("the hub is up in %s; devices connect to %s", dir, hub.DeviceAddr)
+			if *greet {
+				report(showAround(ctx, dir))
+			}
+			<-ctx.Done()
+			return nil
+		}),
+	}
+}
+
+// showAround proves the path to the hub's own device with a real command.
+func showAround(ctx context.Context, dir home.Dir) error {
+	registry, err := machines.Load(dir)
+	local, ok := registry.Local()
+	if !ok {
+		return err
+	}
+	var result wire.BashResult
+	err = api.NewGateway(dir).Run(ctx, api.Request{
+		Device: local.Name, Action: wire.ActionBash, Params: wire.BashParams{Command: "uname -a"}, Result: &result, Caller: caller,
+	})
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(os.Stderr, `
+  $ %[1]s exec %[2]s -- uname -a
+  %[3]s
+
+Leave this running (Ctrl-C stops it), and in another terminal try:
+
+  %[1]s exec %[2]s -- df -h
+  %[1]s ask "find what fills the disk on %[2]s"
+  claude mcp add cortex -- %[4]q
+
+`, os.Args[0], local.Name, strings.TrimSpace(result.Stdout+result.Stderr), home.Sibling("cortex-mcp"))
+	return err
+}

@@ -1,0 +1,18 @@
+package api
+
+import (
+	"context"
+
+	"cortex/lib/home"
+)
+
+// Daemons lists the hub's daemons, each before those that call it. NAME is the binary cortex-NAME,
+// and listens on run/NAME.sock.
+var Daemons = []string{"gateway", "lifecycle", "runner"}
+
+// DaemonHealth asks one of Daemons how it is.
+func DaemonHealth(ctx context.Context, dir home.Dir, daemon string) (Health, error) {
+	c := newClient(dir, daemon)
+	defer c.http.CloseIdleConnections()
+	return c.Health(ctx)
+}

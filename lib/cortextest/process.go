@@ -1,0 +1,81 @@
+package cortextest
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// Environ returns a cleared environment for a user whose home is userHome, with the binaries on PATH.
+func Environ(t T, userHome string) []string {
+	return []string{
+		"HOME=" + userHome,
+		"CORTEX_HOME=" + filepath.Join(userHome, ".cortex"),
+		"PATH=" + Bin(t) + ":/usr/local/bin:/usr/bin:/bin",
+		"LANG=C.UTF-8",
+		"GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(userHome, raceReport),
+	}
+}
+
+const raceReport = "data-race"
+
+// failOnRaces has the test fail if a process in that home reported one.
+func failOnRaces(t T, userHome string) {
+	t.Cleanup(func() {
+		reports, _ := filepath.Glob(filepath.Join(userHome, raceReport+".*"))
+		for _, path := range reports {
+			report, _ := os.ReadFile(path)
+			t.Fatalf("%s", report)
+		}
+	})
+}
+
+// A Process runs in the background until the test ends.
+type Process struct {
+	*exec.Cmd
+	logPath string
+	exited  chan struct{}
+}
+
+// start runs one of the binaries, with its output in a log that a failed test shows.
+func start(t T, env []string, binary string, args ...string) *Process {
+	log, err := os.Create(filepath.Join(TempDir(t), "log"))
+	check(t, err)
+	defer func() { _ = log.Close() }()
+	p := &Process{Cmd: exec.Command(filepath.Join(Bin(t), binary), args...), logPath: log.Name(), exited: make(chan struct{})}
+	p.Env, p.Stdout, p.Stderr = env, log, log
+	check(t, p.Cmd.Start())
+	go func() {
+		_ = p.Wait() // the status is in ProcessState
+		close(p.exited)
+	}()
+	t.Cleanup(func() {
+		p.Stop(syscall.SIGTERM)
+		t.Logf("%s said:\n%s", binary, p.Log())
+	})
+	return p
+}
+
+// Log returns what the process has printed so far.
+func (p *Process) Log() string {
+	text, _ := os.ReadFile(p.logPath)
+	return string(text)
+}
+
+// Exited is closed once the process has ended.
+func (p *Process) Exited() <-chan struct{} { return p.exited }
+
+// Stop sends the process a signal, and waits for its end.
+func (p *Process) Stop(sig syscall.Signal) {
+	_ = p.Process.Signal(sig) // it may have ended already
+	<-p.exited
+}
+
+// Alive reports whether a process with that id is running. A zombie is not.
+func Alive(pid int) bool {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	return err == nil && !strings.Contains(string(stat), ") Z ")
+}

@@ -1,0 +1,119 @@
+// Package launcher stands in for systemd: it binds the hub's sockets, hands them to the daemons,
+// and restarts one that exits.
+package launcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/supervise"
+)
+
+// A Hub is the bound sockets, and the daemons once they are started.
+type Hub struct {
+	// DeviceAddr is the address that was bound for devices.
+	DeviceAddr net.Addr
+
+	home    home.Dir
+	sockets map[string][]*os.File // by daemon
+	undo    []func()
+}
+
+// Bind takes the hub's sockets. From then on callers queue on them.
+func Bind(dir home.Dir, deviceAddr string) (*Hub, error) {
+	h := &Hub{home: dir, sockets: map[string][]*os.File{}}
+	err := errors.Join(os.MkdirAll(dir.Path("run"), 0o700), os.Chmod(dir.Path("run"), 0o700))
+	for _, daemon := range api.Daemons {
+		if err == nil {
+			err = h.bindSocket(daemon)
+		}
+	}
+	if err == nil {
+		err = h.bindPort(deviceAddr)
+	}
+	if err != nil {
+		h.Stop()
+		return nil, err
+	}
+	return h, nil
+}
+
+func (h *Hub) bindSocket(daemon string) error {
+	if _, err := exec.LookPath(home.Sibling("cortex-" + daemon)); err != nil {
+		return err
+	}
+	path, err := h.home.Socket(daemon)
+	if err != nil {
+		return err
+	}
+	if conn, err := net.Dial("unix", path); err == nil {
+		_ = conn.Close()
+		return &api.Error{Message: fmt.Sprintf("a hub is already running in %s", h.home), Hint: "see `cortex status`"}
+	}
+	_ = os.Remove(path) // left by a crash, if it is there
+	l, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
+	if err != nil {
+		return err
+	}
+	return h.keep(daemon, l, l.File)
+}
+
+func (h *Hub) bindPort(addr string) error {
+	l, err := net.Listen("tcp", addr)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return &api.Error{
+			Message: fmt.Sprintf("cannot listen for devices: %s is already in use", addr),
+			Hint:    "stop what holds it, or choose another port with `cortex init --listen 127.0.0.1:PORT`",
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot listen for devices: %w", err)
+	}
+	h.DeviceAddr = l.Addr()
+	return h.keep("gateway", l, l.(*net.TCPListener).File)
+}
+
+func (h *Hub) keep(daemon string, l net.Listener, open func() (*os.File, error)) error {
+	file, err := open()
+	h.sockets[daemon] = append(h.sockets[daemon], file)
+	h.undo = append(h.undo, func() { _, _ = l.Close(), file.Close() })
+	return err
+}
+
+// Start starts the daemons, each with its own arguments if it has any.
+func (h *Hub) Start(args map[string][]string) {
+	for _, daemon := range api.Daemons {
+		ctx, cancel := context.WithCancel(context.Background())
+		ended := make(chan struct{})
+		h.undo = append(h.undo, func() { cancel(); <-ended })
+		go func() {
+			defer close(ended)
+			supervise.Run(ctx, "cortex-"+daemon, func(ctx context.Context) *exec.Cmd { return h.command(ctx, daemon, args[daemon]) })
+		}()
+	}
+}
+
+func (h *Hub) command(ctx context.Context, daemon string, args []string) *exec.Cmd {
+	// LISTEN_PID must be the daemon's own, which only a shell that execs it can know.
+	args = append([]string{"-c", `LISTEN_PID=$$ exec "$0" "$@"`, home.Sibling("cortex-" + daemon)}, args...)
+	cmd := exec.CommandContext(ctx, "/bin/sh", args...)
+	cmd.ExtraFiles, cmd.Stderr = h.sockets[daemon], os.Stderr
+	cmd.Env = append(os.Environ(), "CORTEX_HOME="+string(h.home), "LISTEN_FDS="+strconv.Itoa(len(cmd.ExtraFiles)))
+	return cmd
+}
+
+// Stop stops the daemons, callers first, and gives up the sockets.
+func (h *Hub) Stop() {
+	for _, undo := range slices.Backward(h.undo) {
+		undo()
+	}
+}

@@ -1,0 +1,71 @@
+// Package setup prepares a home for a hub. Every step keeps what is already there.
+package setup
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/netip"
+	"os"
+	"strconv"
+
+	"cortex/lib/home"
+	"cortex/lib/machines"
+	"cortex/lib/wire"
+)
+
+// The settings in config/.env for the device port.
+const (
+	AddrVariable  = "CORTEX_DEVICE_ADDR"
+	PlainVariable = "CORTEX_ALLOW_PLAIN"
+)
+
+// DefaultAddr keeps the device port to this machine.
+var DefaultAddr = "127.0.0.1:" + strconv.Itoa(wire.DefaultPort)
+
+// ParseAddr returns IP:PORT for that, IP alone, or :PORT, which means every address.
+func ParseAddr(text string) (string, error) {
+	host, port, err := net.SplitHostPort(text)
+	if err != nil {
+		host, port = text, strconv.Itoa(wire.DefaultPort)
+	}
+	if host == "localhost" {
+		host = "127.0.0.1"
+	}
+	addr, err := netip.ParseAddrPort(net.JoinHostPort(cmp.Or(host, "0.0.0.0"), port))
+	if err != nil {
+		return "", fmt.Errorf("%q is not an address to listen on, such as %s or 0.0.0.0:%d", text, DefaultAddr, wire.DefaultPort)
+	}
+	return addr.String(), nil
+}
+
+// Token gives config/.env a device token unless it has one, and reports whether it did.
+func Token(dir home.Dir) (made bool, err error) {
+	env, err := dir.Env()
+	if err != nil || env[wire.TokenVariable] != "" {
+		return false, err
+	}
+	return true, dir.SetEnv(wire.TokenVariable, cmp.Or(env.Get(wire.TokenVariable), rand.Text()))
+}
+
+// Registry writes a machines.json with this machine as "hub" unless there is one, which it then
+// checks. It reports whether it wrote one.
+func Registry(dir home.Dir) (made bool, err error) {
+	if _, err := os.Lstat(machines.Path(dir)); !errors.Is(err, fs.ErrNotExist) {
+		_, err = machines.Load(dir)
+		return false, err
+	}
+	userHome, err := os.UserHomeDir()
+	if err != nil {
+		return false, err
+	}
+	text, err := json.MarshalIndent(map[string]any{"hub": map[string]any{"cortexPath": userHome, "gpuCount": 0}}, "", "  ")
+	if err != nil {
+		return false, err
+	}
+	return true, home.WriteFile(machines.Path(dir), append(text, '\n'), 0o600)
+}

@@ -1,0 +1,53 @@
+// Package supervise keeps a child process running where there is no systemd to do it.
+package supervise
+
+import (
+	"context"
+	"log/slog"
+	"os/exec"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+)
+
+const (
+	stopWait = 10 * time.Second
+	// settled is how long a child must have run for its exit to count as a first failure.
+	settled = time.Second
+)
+
+// Run starts the command that build returns, and again whenever it exits. When ctx ends, or this
+// process dies, the child gets SIGTERM. build must use exec.CommandContext with the context it is given.
+func Run(ctx context.Context, name string, build func(context.Context) *exec.Cmd) {
+	// The parent-death signal follows the thread that started the child, not the process.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	pace := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, MaxInterval: 10 * time.Second}
+	for {
+		cmd := build(ctx)
+		cmd.SysProcAttr = childAttributes()
+		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+		cmd.WaitDelay = stopWait
+		began := time.Now()
+		err := cmd.Run()
+		if ctx.Err() != nil {
+			return
+		}
+		if time.Since(began) > settled {
+			pace.Reset()
+		}
+		slog.Warn(name+" ended; starting it again", "status", err)
+		select {
+		case <-time.After(pace.NextBackOff()):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// childAttributes keep the terminal's Ctrl-C from the child, so that its parent decides the order of stopping.
+func childAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+}
