@@ -1,5 +1,6 @@
 PREFIX  ?= $(HOME)/.local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+BIN     ?= bin
 
 BUILD     = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X cortex/lib/version.String=$(VERSION)'
 BINARIES  = $(notdir $(wildcard cmd/*))
@@ -12,15 +13,15 @@ PORTABLE  = ./client/... ./cmd/cortex-client/...
 .PHONY: build run clients engines install uninstall test lint clean
 
 build:
-	$(BUILD) -o bin/ ./cmd/...
+	$(BUILD) -o $(BIN)/ ./cmd/...
 
 run: build
-	@bin/cortex init
-	@exec bin/cortex up --greet
+	@$(BIN)/cortex init
+	@exec $(BIN)/cortex up --greet
 
 clients:
 	for p in $(PLATFORMS); do \
-		GOOS=$${p%-*} GOARCH=$${p#*-} $(BUILD) -o bin/clients/$$p/ ./cmd/cortex-client || exit; \
+		GOOS=$${p%-*} GOARCH=$${p#*-} $(BUILD) -o $(BIN)/clients/$$p/ ./cmd/cortex-client || exit; \
 	done
 
 engines:
@@ -28,7 +29,7 @@ engines:
 
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin' '$(UNITDIR)'
-	install -m 755 $(addprefix bin/,$(BINARIES)) '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 $(addprefix $(BIN)/,$(BINARIES)) '$(DESTDIR)$(PREFIX)/bin'
 	for unit in $(notdir $(wildcard units/*)); do \
 		sed 's|@BINDIR@|$(PREFIX)/bin|' units/$$unit >'$(UNITDIR)'/$$unit && chmod 644 '$(UNITDIR)'/$$unit || exit; \
 	done

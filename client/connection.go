@@ -68,7 +68,7 @@ func (c *connection) beat(ctx context.Context) {
 			// A failure ends serve.
 			_ = c.link.SendJSON(wire.Heartbeat{Type: wire.TypeHeartbeat, Device: c.Name, Timestamp: now.UnixMilli(), UptimeMs: c.host.Clock().UptimeMs})
 			if !c.welcomed.Load() {
-				c.link.Ping(time.Second) // such a hub sends no heartbeats; its pong is what breaks the silence
+				go c.link.Ping(wire.SilenceLimit) // such a hub sends no heartbeats; its pong is what breaks the silence
 			}
 		case <-ctx.Done():
 			return

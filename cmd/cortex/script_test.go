@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -44,13 +43,15 @@ func scripts(t *testing.T, pattern string) testscript.Params {
 			env.Values[rigKey{}] = &rig{devices: map[string]*cortextest.Device{}}
 			return os.MkdirAll(userHome, 0o700)
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"hub": command(0, (*rig).startHub), "device": command(1, (*rig).addDevice),
-			"crash": command(1, (*rig).crash), "relaunch": command(1, (*rig).relaunch),
-			"exits": command(2, (*rig).exits), "until": command(2, (*rig).until),
-			"await": command(1, (*rig).await), "gone": command(1, (*rig).gone),
-		},
+		Cmds: scriptCommands,
 	}
+}
+
+var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
+	"hub": command(0, (*rig).startHub), "device": command(1, (*rig).addDevice),
+	"crash": command(1, (*rig).crash), "relaunch": command(1, (*rig).relaunch),
+	"exits": command(2, (*rig).exits), "until": command(2, (*rig).until),
+	"await": command(1, (*rig).await), "gone": command(1, (*rig).gone),
 }
 
 type rigKey struct{}
@@ -130,8 +131,6 @@ func (r *rig) await(args []string) {
 }
 
 func (r *rig) gone(args []string) {
-	r.await(args)
-	pid, err := strconv.Atoi(strings.TrimSpace(r.ReadFile(args[0])))
-	r.Check(err)
+	pid := cortextest.AwaitPID(r, r.MkAbs(args[0]))
 	cortextest.Eventually(r, "the process in "+args[0]+" has ended", func() bool { return !cortextest.Alive(pid) })
 }

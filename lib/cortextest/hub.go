@@ -39,12 +39,12 @@ func StartHubIn(t T, userHome string, env []string) *Hub {
 	failOnRaces(t, userHome)
 	h := &Hub{t: t, Home: home.Dir(filepath.Join(userHome, ".cortex"))}
 	h.Gateway = api.NewGateway(h.Home)
-	setUp := start(t, env, "cortex", "init")
+	setUp := Start(t, env, "cortex", "init")
 	<-setUp.Exited()
 	settings, err := h.Home.Env()
 	check(t, err)
 	h.Token = settings[wire.TokenVariable]
-	h.Process = start(t, env, "cortex", "up", "--device-addr", "127.0.0.1:0")
+	h.Process = Start(t, env, "cortex", "up", "--device-addr", "127.0.0.1:0")
 	Eventually(t, "the hub is up", func() bool {
 		select {
 		case <-h.Exited():
@@ -139,7 +139,7 @@ func (h *Hub) AddDevice(name string, o DeviceOptions) *Device {
 }
 
 // Launch starts another client for the device, which becomes its Process.
-func (d *Device) Launch() { d.Process = start(d.hub.t, d.env, "cortex-client") }
+func (d *Device) Launch() { d.Process = Start(d.hub.t, d.env, "cortex-client") }
 
 // AwaitOnline waits until the client that was launched last is connected.
 func (d *Device) AwaitOnline() {

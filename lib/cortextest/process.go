@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 )
@@ -40,14 +41,14 @@ type Process struct {
 	exited  chan struct{}
 }
 
-// start runs one of the binaries, with its output in a log that a failed test shows.
-func start(t T, env []string, binary string, args ...string) *Process {
+// Start runs one of the binaries, with its output in a log that a failed test shows.
+func Start(t T, env []string, binary string, args ...string) *Process {
 	log, err := os.Create(filepath.Join(TempDir(t), "log"))
 	check(t, err)
 	defer func() { _ = log.Close() }()
 	p := &Process{Cmd: exec.Command(filepath.Join(Bin(t), binary), args...), logPath: log.Name(), exited: make(chan struct{})}
 	p.Env, p.Stdout, p.Stderr = env, log, log
-	check(t, p.Cmd.Start())
+	check(t, p.Start())
 	go func() {
 		_ = p.Wait() // the status is in ProcessState
 		close(p.exited)
@@ -78,4 +79,14 @@ func (p *Process) Stop(sig syscall.Signal) {
 func Alive(pid int) bool {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	return err == nil && !strings.Contains(string(stat), ") Z ")
+}
+
+// AwaitPID waits until a command has written a process id to a file, and returns it.
+func AwaitPID(t T, path string) (pid int) {
+	Eventually(t, path+" holds a process id", func() bool {
+		text, _ := os.ReadFile(path)
+		pid, _ = strconv.Atoi(strings.TrimSpace(string(text)))
+		return pid != 0
+	})
+	return pid
 }

@@ -56,6 +56,7 @@ func ReadDocument(path string) (*Document, error) {
 
 // Decode stores the part v of the document in out, as json.Unmarshal does.
 func (d *Document) Decode(v hujson.Value, out any) error {
+	start := v.StartOffset
 	v = v.Clone()
 	v.BeforeExtra, v.AfterExtra = nil, nil
 	v.Standardize() // blanks comments in place, so offsets still hold
@@ -65,10 +66,10 @@ func (d *Document) Decode(v hujson.Value, out any) error {
 		if wrong.Field != "" {
 			key = fmt.Sprintf("%q", wrong.Field)
 		}
-		return d.Errorf(v.StartOffset+int(wrong.Offset)-1, "%s must be %s, not %s", key, jsonKind(wrong.Type), wrong.Value)
+		return d.Errorf(start+int(wrong.Offset)-1, "%s must be %s, not %s", key, jsonKind(wrong.Type), wrong.Value)
 	}
 	if err != nil {
-		return d.Errorf(v.StartOffset, "%w", err)
+		return d.Errorf(start, "%w", err)
 	}
 	return nil
 }

@@ -36,9 +36,13 @@ func Run(ctx context.Context, d *service.Daemon) error {
 	}
 	workers.Go(func() {
 		// A gateway that restarts may have another port.
-		for event := range local.gateway.DeviceEvents(ctx) {
-			if event.Type == api.DevicesChanged {
-				poke()
+		for ctx.Err() == nil {
+			for event, err := range local.gateway.DeviceEvents(ctx) {
+				if err != nil {
+					pause(ctx) // its socket is gone for now
+				} else if event.Type == api.DevicesChanged {
+					poke()
+				}
 			}
 		}
 	})
@@ -72,4 +76,11 @@ func Run(ctx context.Context, d *service.Daemon) error {
 		defer mu.Unlock()
 		return problem
 	})
+}
+
+func pause(ctx context.Context) {
+	select {
+	case <-time.After(retryAfter):
+	case <-ctx.Done():
+	}
 }

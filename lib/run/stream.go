@@ -1,6 +1,7 @@
 package run
 
 import (
+	"errors"
 	"io"
 
 	"cortex/lib/wire"
@@ -76,7 +77,7 @@ func (r reader) Read(p []byte) (int, error) {
 func (r reader) WriteTo(w io.Writer) (total int64, err error) {
 	for buffer := make([]byte, 512); ; {
 		n, err := r.Read(buffer)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return total, nil
 		}
 		if err == nil {

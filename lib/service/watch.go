@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"time"
@@ -44,7 +45,8 @@ func Watch(ctx context.Context, reload func(), paths ...string) error {
 				if watched[event.Name] {
 					settled = time.After(settle)
 				}
-			case <-watcher.Errors: // events were lost
+			case err := <-watcher.Errors:
+				slog.Warn("may have missed a change of config", "error", err)
 				settled = time.After(settle)
 			case <-settled:
 				reload()

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gorilla/websocket"
@@ -45,8 +46,17 @@ func NewLink(conn *websocket.Conn, silence time.Duration) *Link {
 		}
 		return l.heard()
 	})
-	answer := conn.PingHandler()
-	conn.SetPingHandler(func(data string) error { return errors.Join(l.heard(), answer(data)) })
+	var answering atomic.Bool
+	conn.SetPingHandler(func(data string) error {
+		// The default gives a pong one second, and so ends a link that is merely busy.
+		if !answering.Swap(true) {
+			go func() {
+				_ = conn.WriteControl(websocket.PongMessage, []byte(data), time.Now().Add(SilenceLimit))
+				answering.Store(false)
+			}()
+		}
+		return l.heard()
+	})
 	return l
 }
 
