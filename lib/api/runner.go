@@ -6,6 +6,7 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"cortex/lib/home"
 )
@@ -104,7 +105,7 @@ func (r *Runner) StopTurn(ctx context.Context, session string, turn int) (Stoppe
 
 // StopAll stops every session, and lists those that had turns to end.
 func (r *Runner) StopAll(ctx context.Context) ([]Stopped, error) {
-	return call[[]Stopped](ctx, r.client, http.MethodPost, "/v1/stop", nil)
+	return call[[]Stopped](ctx, r.client, http.MethodPost, "/v1/stop-all", nil)
 }
 
 // LoginCommand returns the command that logs a backend in.
@@ -112,4 +113,7 @@ func (r *Runner) LoginCommand(ctx context.Context, backend string) (LoginCommand
 	return call[LoginCommand](ctx, r.client, http.MethodGet, "/v1/login-command?backend="+url.QueryEscape(backend), nil)
 }
 
-func sessionPath(session string) string { return "/v1/sessions/" + url.PathEscape(session) }
+// sessionPath escapes dots too, or the id ".." would be redirected to another route.
+func sessionPath(session string) string {
+	return "/v1/sessions/" + strings.ReplaceAll(url.PathEscape(session), ".", "%2E")
+}

@@ -25,7 +25,7 @@ func routes(sessions *session.Store, backends engine.Backends) *http.ServeMux {
 	mux.HandleFunc("GET /v1/sessions", h.listSessions)
 	mux.HandleFunc("GET /v1/sessions/{id}/events", h.streamEvents)
 	mux.HandleFunc("POST /v1/sessions/{id}/stop", replying(h.stop))
-	mux.HandleFunc("POST /v1/stop", replying(h.stopAll))
+	mux.HandleFunc("POST /v1/stop-all", replying(h.stopAll))
 	mux.HandleFunc("GET /v1/login-command", replying(h.loginCommand))
 	return mux
 }
