@@ -1,0 +1,64 @@
+// Cortex-mcp offers the devices of a Cortex hub to an MCP client, on stdin and stdout.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/peterbourgon/ff/v3/ffcli"
+
+	"cortex/lib/home"
+	"cortex/lib/mcp"
+	"cortex/lib/version"
+)
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	flags := flag.NewFlagSet("cortex-mcp", flag.ContinueOnError)
+	var session mcp.Session
+	flags.Var(&session, "session", "the conversation's `ID`, for the audit log and to remember it across restarts")
+	showVersion := flags.Bool("version", false, "print the version and exit")
+	root := &ffcli.Command{
+		ShortUsage: "cortex-mcp [--session ID]",
+		LongHelp: "Serves the remote_* tools of the hub in CORTEX_HOME over stdio. An MCP client starts it:\n" +
+			"  claude mcp add cortex -- cortex-mcp",
+		FlagSet: flags,
+		Exec: func(ctx context.Context, args []string) error {
+			switch {
+			case len(args) > 0:
+				return flag.ErrHelp
+			case *showVersion:
+				_, err := fmt.Println(version.String)
+				return err
+			}
+			return serve(ctx, session)
+		},
+	}
+	if err := root.Parse(args); errors.Is(err, flag.ErrHelp) {
+		return 0
+	} else if err != nil {
+		return 2 // the flag package has said why
+	}
+	if err := root.Run(context.Background()); errors.Is(err, flag.ErrHelp) {
+		return 2
+	} else if err != nil {
+		fmt.Fprintln(os.Stderr, "cortex-mcp:", err)
+		return 1
+	}
+	return 0
+}
+
+// serve catches no signal: however the process ends, the gateway cancels its commands.
+func serve(ctx context.Context, session mcp.Session) error {
+	dir, err := home.Find()
+	if err != nil {
+		return err
+	}
+	// Past a limit on lines the SDK ends the session; without one, an oversized call fails alone.
+	return mcp.NewServer(ctx, dir, session).Run(ctx, &sdk.StdioTransport{MaxLineLength: -1})
+}

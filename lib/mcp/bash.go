@@ -1,0 +1,75 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"unicode/utf8"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"cortex/client/clip"
+	"cortex/lib/api"
+	"cortex/lib/wire"
+)
+
+type bashInput struct {
+	Device     string `json:"device"`
+	Command    string `json:"command"`
+	Seconds    int64  `json:"timeout"`
+	Background bool   `json:"run_in_background"`
+}
+
+func (s *server) addBashTool(catalogue string) {
+	timeout := count("Seconds until the command is killed (default 120)")
+	timeout.Minimum, timeout.Maximum = new(1.0), new(wire.MaxBashTimeout.Seconds())
+	addTool(s, &sdk.Tool{
+		Name: "remote_bash",
+		Description: "Run a command on a device, in a bash login shell (Git Bash on Windows). Each call has a new shell " +
+			"and no stdin, and starts in the device's folder. Long output keeps its start and end.\n\n" + catalogue,
+		Annotations: destructive("Run a command on a device"),
+		InputSchema: onDevice(properties{
+			"command":           text("The command"),
+			"timeout":           timeout,
+			"description":       text("What the command does, in a few words, for the user"),
+			"run_in_background": boolean("Return at once and leave the command running, with no timeout"),
+		}, "command"),
+	}, s.bash)
+}
+
+func (s *server) bash(ctx context.Context, call *sdk.CallToolRequest, in bashInput) (*sdk.CallToolResult, error) {
+	params := wire.BashParams{Command: in.Command, TimeoutMs: in.Seconds * 1000, Background: in.Background, MaxOutput: maxStreamChars}
+	var ended wire.BashResult
+	if err := s.run(ctx, call, api.Request{Device: in.Device, Action: wire.ActionBash, Params: params, Result: &ended}); err != nil {
+		return nil, err
+	}
+	output := showStream("stdout", ended.Stdout, ended.StdoutFile, in.Device)
+	if ended.Stderr != "" {
+		output = withLine(output, "[stderr]\n"+showStream("stderr", ended.Stderr, ended.StderrFile, in.Device))
+	}
+	if ended.ExitCode != 0 {
+		output = withLine(output, fmt.Sprintf("[exit code: %d]", ended.ExitCode))
+	}
+	result := textResult(cmp.Or(output, "(no output)"))
+	result.IsError = ended.ExitCode != 0
+	return result, nil
+}
+
+// noteRoom is for what a device adds to a stream that it has cut, which must not cause a second cut.
+const noteRoom = 1000
+
+// showStream says where the rest of a cut stream is. A device with only the base protocol sends far
+// more than it was asked for, and keeps nothing.
+func showStream(name, output, file, device string) string {
+	if utf8.RuneCountInString(output) > maxStreamChars+noteRoom {
+		ends := clip.New(maxStreamChars)
+		_, _ = io.WriteString(ends, output)
+		return withLine(ends.String(), fmt.Sprintf(
+			"[%s was cut, perhaps by more than it says, and no copy was kept; redirect it to a file to get it all]", name))
+	}
+	if file != "" {
+		return withLine(output, fmt.Sprintf("[%s was cut; it is kept on %s in %s]", name, device, file))
+	}
+	return output
+}

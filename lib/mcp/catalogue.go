@@ -1,0 +1,101 @@
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/wire"
+)
+
+const (
+	// maxCatalogue keeps a description under the 2 KB at which clients cut it.
+	maxCatalogue = 1400
+	// firstListWait is how long a hub that does not answer may hold up the start.
+	firstListWait = 5 * time.Second
+	// listPause turns a fleet's burst of events into a few listings.
+	listPause = 200 * time.Millisecond
+	// hubPoll is how often a stopped hub is looked for.
+	hubPoll = time.Second
+
+	unknownCatalogue = "Call list_devices for the devices' names."
+)
+
+// followCatalogue calls publish before it returns, and again whenever the text changes, until ctx
+// ends. While the devices cannot be listed, the last text stands.
+func followCatalogue(ctx context.Context, gateway *api.Gateway, publish func(catalogue string)) {
+	starting, cancel := context.WithTimeout(ctx, firstListWait)
+	defer cancel()
+	published := unknownCatalogue
+	if devices, err := gateway.Devices(starting); err == nil {
+		published = catalogue(devices)
+	}
+	publish(published)
+
+	stale := make(chan struct{}, 1)
+	go watchRegistry(ctx, gateway, stale)
+	go func() {
+		for range stale {
+			devices, err := gateway.Devices(ctx)
+			if latest := catalogue(devices); err == nil && latest != published {
+				published = latest
+				publish(latest)
+			}
+			time.Sleep(listPause)
+		}
+	}()
+}
+
+// watchRegistry signals whenever the catalogue may have changed, and closes stale when ctx ends.
+func watchRegistry(ctx context.Context, gateway *api.Gateway, stale chan<- struct{}) {
+	defer close(stale)
+	for {
+		for event, err := range gateway.DeviceEvents(ctx) {
+			if err == nil && event.Type != api.DeviceOffline {
+				select {
+				case stale <- struct{}{}:
+				default:
+				}
+			}
+		}
+		select {
+		case <-time.After(hubPoll):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// catalogue does not say who is online: each change of a description costs the model its prompt cache.
+func catalogue(devices []api.Device) string {
+	if len(devices) == 0 {
+		return "No device is registered."
+	}
+	var b strings.Builder
+	b.WriteString("Devices:")
+	for i, d := range devices {
+		var traits []string
+		if d.Platform == wire.PlatformWindows {
+			traits = append(traits, "Windows")
+		}
+		if d.GPUCount > 0 {
+			traits = append(traits, gpus(d.GPUCount))
+		}
+		entry := fmt.Sprintf("\n- %s (%s)", d.Name, strings.Join(append(traits, d.Dir), ", "))
+		if b.Len()+len(entry) > maxCatalogue {
+			fmt.Fprintf(&b, "\n- and %d more: see list_devices", len(devices)-i)
+			break
+		}
+		b.WriteString(entry)
+	}
+	return b.String()
+}
+
+func gpus(n int) string {
+	if n == 1 {
+		return "1 GPU"
+	}
+	return fmt.Sprintf("%d GPUs", n)
+}

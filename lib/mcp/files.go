@@ -1,0 +1,117 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"cortex/lib/api"
+	"cortex/lib/wire"
+)
+
+type (
+	readInput struct {
+		Device string `json:"device"`
+		wire.ReadParams
+	}
+	writeInput struct {
+		Device string `json:"device"`
+		wire.WriteParams
+	}
+	editInput struct {
+		Device string `json:"device"`
+		wire.EditParams
+	}
+)
+
+func (s *server) addFileTools(catalogue string) {
+	const absolutePath = "Absolute path; ~ is not expanded"
+	addTool(s, &sdk.Tool{
+		Name:        "remote_read",
+		Description: "Read a file on a device: numbered lines of a text of any size, an image, or a PDF.\n\n" + catalogue,
+		Annotations: readOnly("Read a file on a device"),
+		InputSchema: onDevice(properties{
+			"file_path": text(absolutePath),
+			"offset":    count("Lines to skip (default 0)"),
+			"limit":     count("Lines to read (default 2000)"),
+		}, "file_path"),
+	}, s.read)
+	addTool(s, &sdk.Tool{
+		Name:        "remote_write",
+		Description: "Create or replace a text file on a device, making its folders.\n\n" + catalogue,
+		Annotations: destructive("Write a file on a device"),
+		InputSchema: onDevice(properties{
+			"file_path": text(absolutePath),
+			"content":   text("The whole text of the file"),
+		}, "file_path", "content"),
+	}, s.write)
+	addTool(s, &sdk.Tool{
+		Name:        "remote_edit",
+		Description: "Replace literal text in a file on a device.\n\n" + catalogue,
+		Annotations: destructive("Edit a file on a device"),
+		InputSchema: onDevice(properties{
+			"file_path":   text(absolutePath),
+			"old_string":  text("The exact text, without line numbers; it must occur once unless replace_all is set"),
+			"new_string":  text("What takes its place; empty deletes it"),
+			"replace_all": boolean("Replace every occurrence"),
+		}, "file_path", "old_string"),
+	}, s.edit)
+}
+
+func (s *server) read(ctx context.Context, call *sdk.CallToolRequest, in readInput) (*sdk.CallToolResult, error) {
+	var file wire.ReadResult
+	err := s.run(ctx, call, api.Request{Device: in.Device, Action: wire.ActionRead, Params: in.ReadParams, Result: &file})
+	if err != nil {
+		return nil, err
+	}
+	result, subject := new(sdk.CallToolResult), target{device: in.Device, path: in.Path}
+	switch {
+	case file.Content != nil:
+		lines := page(*file.Content, in.Offset, maxFileChars)
+		result = textResult(cmp.Or(lines, "(no lines)"))
+		subject.known = in.Offset == 0 && in.Limit == 0 && lines == *file.Content
+	case file.Image != nil:
+		if result.Content, err = showImage(file.Image.Data); err != nil {
+			return nil, fmt.Errorf("cannot show %s as an image: %w; inspect or convert it with remote_bash", in.Path, err)
+		}
+	case file.PDF != nil:
+		result.Content = showPDF(subject, file.PDF.Data)
+	default:
+		return nil, fmt.Errorf("%s sent neither text, an image nor a PDF for %s", in.Device, in.Path)
+	}
+	return s.instructions.attach(ctx, result, subject, file.Instructions), nil
+}
+
+// showPDF also offers a way round, as not every client passes a resource on to its model.
+func showPDF(file target, data []byte) []sdk.Content {
+	uri := url.URL{Scheme: "cortex", Host: file.device, Path: "/" + strings.TrimPrefix(slashed(file.path), "/")}
+	return []sdk.Content{
+		&sdk.TextContent{Text: fmt.Sprintf(
+			"PDF, %d bytes, attached. If you cannot open it, run `pdftotext -layout FILE -` with remote_bash.", len(data))},
+		&sdk.EmbeddedResource{Resource: &sdk.ResourceContents{URI: uri.String(), MIMEType: "application/pdf", Blob: data}},
+	}
+}
+
+func (s *server) write(ctx context.Context, call *sdk.CallToolRequest, in writeInput) (*sdk.CallToolResult, error) {
+	var change wire.ChangeResult
+	err := s.run(ctx, call, api.Request{Device: in.Device, Action: wire.ActionWrite, Params: in.WriteParams, Result: &change})
+	if err != nil {
+		return nil, err
+	}
+	result := textResult(fmt.Sprintf("Wrote %s on %s", in.Path, in.Device))
+	return s.instructions.attach(ctx, result, target{device: in.Device, path: in.Path, known: true}, change.Instructions), nil
+}
+
+func (s *server) edit(ctx context.Context, call *sdk.CallToolRequest, in editInput) (*sdk.CallToolResult, error) {
+	var change wire.ChangeResult
+	err := s.run(ctx, call, api.Request{Device: in.Device, Action: wire.ActionEdit, Params: in.EditParams, Result: &change})
+	if err != nil {
+		return nil, err
+	}
+	result := textResult(fmt.Sprintf("Edited %s on %s", in.Path, in.Device))
+	return s.instructions.attach(ctx, result, target{device: in.Device, path: in.Path}, change.Instructions), nil
+}

@@ -1,0 +1,89 @@
+package mcp
+
+import (
+	"bytes"
+	"fmt"
+	"image"
+	_ "image/gif" // each format registers itself with image.Decode
+	"image/jpeg"
+	"image/png"
+	"sync"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	_ "golang.org/x/image/bmp"
+	"golang.org/x/image/draw"
+	_ "golang.org/x/image/webp"
+)
+
+const (
+	// What a model is given. Vendors scale down more pixels, and refuse 5 MB of base64.
+	maxImageSide  = 1568
+	maxImageBytes = 2 << 20
+
+	// What is decoded: a small file can claim any size. A 48-megapixel photograph fits.
+	maxSourceSide   = 1 << 16
+	maxSourcePixels = 50_000_000
+)
+
+// decoding admits one image at a time, as each may take hundreds of megabytes.
+var decoding sync.Mutex
+
+// showImage returns an image file in a form that models accept, and a note if that changed its size.
+func showImage(data []byte) ([]sdk.Content, error) {
+	config, _, err := image.DecodeConfig(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	width, height := config.Width, config.Height
+	if min(width, height) < 1 || max(width, height) > maxSourceSide || width*height > maxSourcePixels {
+		return nil, fmt.Errorf("it has %dx%d pixels, and the limits are %d a side and %d in all", width, height, maxSourceSide, maxSourcePixels)
+	}
+	decoding.Lock()
+	defer decoding.Unlock()
+	// Even a small one is decoded: a broken image in a conversation fails each later request.
+	picture, format, err := image.Decode(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	if max(width, height) > maxImageSide {
+		picture = shrink(picture)
+		shown, err := encodeImage(picture, format)
+		note := fmt.Sprintf("[scaled down from %dx%d to %dx%d]", width, height, picture.Bounds().Dx(), picture.Bounds().Dy())
+		return []sdk.Content{shown, &sdk.TextContent{Text: note}}, err
+	}
+	shown := &sdk.ImageContent{Data: data, MIMEType: "image/" + format}
+	if format == "bmp" || len(data) > maxImageBytes {
+		shown, err = encodeImage(picture, format)
+	}
+	return []sdk.Content{shown}, err
+}
+
+// shrink makes the longer side maxImageSide.
+func shrink(picture image.Image) image.Image {
+	size := picture.Bounds().Size()
+	size = size.Mul(maxImageSide).Div(max(size.X, size.Y))
+	small := image.NewRGBA(image.Rect(0, 0, max(size.X, 1), max(size.Y, 1)))
+	draw.CatmullRom.Scale(small, small.Bounds(), picture, picture.Bounds(), draw.Src, nil)
+	return small
+}
+
+// encodeImage prefers PNG, which keeps plots and text sharp, unless the source was a JPEG.
+func encodeImage(picture image.Image, sourceFormat string) (*sdk.ImageContent, error) {
+	var file bytes.Buffer
+	if sourceFormat != "jpeg" {
+		if err := png.Encode(&file, picture); err != nil || file.Len() <= maxImageBytes {
+			return &sdk.ImageContent{Data: file.Bytes(), MIMEType: "image/png"}, err
+		}
+	}
+	// JPEG would turn what is transparent black.
+	opaque := image.NewRGBA(picture.Bounds())
+	draw.Draw(opaque, opaque.Bounds(), image.White, image.Point{}, draw.Src)
+	draw.Draw(opaque, opaque.Bounds(), picture, opaque.Bounds().Min, draw.Over)
+	for quality := 85; quality > 0; quality -= 20 {
+		file.Reset()
+		if err := jpeg.Encode(&file, opaque, &jpeg.Options{Quality: quality}); err != nil || file.Len() <= maxImageBytes {
+			return &sdk.ImageContent{Data: file.Bytes(), MIMEType: "image/jpeg"}, err
+		}
+	}
+	return nil, fmt.Errorf("it does not compress to %d MiB", maxImageBytes>>20)
+}

@@ -1,0 +1,115 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path"
+	"regexp"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"cortex/lib/home"
+	"cortex/lib/jsonl"
+	"cortex/lib/wire"
+)
+
+// An instructionLog knows which AGENTS.md files a conversation has been shown.
+type instructionLog struct {
+	path string // where a session's are kept, or empty
+
+	mu    sync.Mutex // guards shown, and the file at path
+	shown map[edition]bool
+}
+
+// An edition is an AGENTS.md as it was at one time.
+type edition struct {
+	Device  string  `json:"device"`
+	Path    string  `json:"path"`
+	MtimeMs float64 `json:"mtimeMs"`
+}
+
+// A target is the file that a call is about.
+type target struct {
+	device, path string
+	known        bool // the call itself gives the model all of its text
+}
+
+// openInstructionLog cannot fail: the worst that a lost record does is to show a file again.
+func openInstructionLog(dir home.Dir, session Session) *instructionLog {
+	l := &instructionLog{shown: map[edition]bool{}}
+	if session == "" {
+		return l
+	}
+	l.path = dir.Data("mcp", string(session)+".jsonl")
+	for e, err := range jsonl.Read[edition](l.path) {
+		if err != nil {
+			slog.Warn("an AGENTS.md may be shown again", "error", err)
+			continue
+		}
+		l.shown[e] = true
+	}
+	return l
+}
+
+// attach adds to result those of files that are new to the conversation.
+func (l *instructionLog) attach(ctx context.Context, result *sdk.CallToolResult, t target, files []wire.Instructions) *sdk.CallToolResult {
+	if ctx.Err() != nil {
+		return result // nobody reads the result of a cancelled call
+	}
+	room := maxFileChars
+	for _, file := range files {
+		isTarget := samePath(file.Path, t.path)
+		if isTarget && !t.known {
+			continue
+		}
+		if first := l.add(edition{t.device, file.Path, file.MtimeMs}); !first || isTarget {
+			continue
+		}
+		body := "(too long to add here; read it with remote_read)"
+		if size := utf8.RuneCountInString(file.Content); size <= room {
+			body, room = file.Content, room-size
+		}
+		result.Content = append(result.Content, &sdk.TextContent{
+			Text: fmt.Sprintf("[instructions from %s on %s]\n%s", file.Path, t.device, body),
+		})
+	}
+	return result
+}
+
+// add records an edition as shown, and reports whether that is the first time.
+func (l *instructionLog) add(e edition) (first bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.shown[e] {
+		return false
+	}
+	l.shown[e] = true
+	if l.path != "" {
+		log, err := jsonl.Open(l.path)
+		if err == nil {
+			err = errors.Join(log.Append(e), log.Close())
+		}
+		if err != nil {
+			slog.Warn("an AGENTS.md will be shown again after a restart", "error", err)
+		}
+	}
+	return true
+}
+
+var gitBashDrive = regexp.MustCompile(`^/([A-Za-z])/`)
+
+// samePath compares a path as a device reports it with one as the model wrote it.
+func samePath(reported, asked string) bool {
+	if strings.HasPrefix(reported, "/") {
+		return path.Clean(reported) == path.Clean(asked)
+	}
+	asked = gitBashDrive.ReplaceAllString(asked, "$1:/")
+	return strings.EqualFold(path.Clean(slashed(reported)), path.Clean(slashed(asked)))
+}
+
+func slashed(windowsPath string) string { return strings.ReplaceAll(windowsPath, `\`, "/") }

@@ -1,0 +1,31 @@
+package mcp
+
+import (
+	"context"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// remindEvery keeps a wait alive in clients whose time limit starts again at each notification.
+const remindEvery = 10 * time.Second
+
+// reportWaits tells the client while a call's device is out of reach, until waits is closed.
+func reportWaits(ctx context.Context, client *sdk.ServerSession, token any, device string, waits <-chan bool) {
+	var remind <-chan time.Time
+	for step := 1.0; ; step++ {
+		message := device + " is out of reach; waiting for it to come back"
+		select {
+		case <-remind:
+		case waiting, open := <-waits:
+			if !open {
+				return
+			}
+			if remind = time.Tick(remindEvery); !waiting {
+				remind, message = nil, device+" is back"
+			}
+		}
+		// A client that cannot be told has left, and that cancels the call.
+		_ = client.NotifyProgress(ctx, &sdk.ProgressNotificationParams{ProgressToken: token, Progress: step, Message: message})
+	}
+}

@@ -1,0 +1,88 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"cortex/lib/api"
+	"cortex/lib/wire"
+)
+
+type (
+	globInput struct {
+		Device string `json:"device"`
+		wire.GlobParams
+	}
+	grepInput struct {
+		Device string `json:"device"`
+		wire.GrepParams
+	}
+)
+
+func (s *server) addSearchTools(catalogue string) {
+	addTool(s, &sdk.Tool{
+		Name:        "remote_glob",
+		Description: "Find up to 500 files by name on a device, outside .git, node_modules and the like.\n\n" + catalogue,
+		Annotations: readOnly("Find files on a device"),
+		InputSchema: onDevice(properties{
+			"pattern": text("Such as **/*.py"),
+			"path":    text("Absolute path of the folder to search (default: the device's folder)"),
+		}, "pattern"),
+	}, s.glob)
+
+	outputMode := text("Default: files_with_matches")
+	outputMode.Enum = []any{"files_with_matches", "content", "count"}
+	addTool(s, &sdk.Tool{
+		Name:        "remote_grep",
+		Description: "Search the contents of files on a device, as ripgrep does.\n\n" + catalogue,
+		Annotations: readOnly("Search files on a device"),
+		InputSchema: onDevice(properties{
+			"pattern":     text("A regular expression"),
+			"path":        text("Absolute path of a file or folder (default: the device's folder)"),
+			"glob":        text("Only files that match, such as *.{ts,tsx}"),
+			"type":        text("Only files of a ripgrep type, such as py"),
+			"output_mode": outputMode,
+			"-i":          boolean("Ignore case"),
+			"multiline":   boolean("Let a match span lines"),
+			"-n":          boolean("Number the lines, in content mode (default true)"),
+			"-A":          count("Lines after each match, in content mode"),
+			"-B":          count("Lines before each match, in content mode"),
+			"-C":          count("Lines around each match, in content mode"),
+			"context":     count("The same as -C"),
+			"head_limit":  count("Lines of output (default 250; 0 for all)"),
+			"offset":      count("Lines of output to skip"),
+		}, "pattern"),
+	}, s.grep)
+}
+
+func (s *server) glob(ctx context.Context, call *sdk.CallToolRequest, in globInput) (*sdk.CallToolResult, error) {
+	var found wire.GlobResult
+	if err := s.run(ctx, call, api.Request{Device: in.Device, Action: wire.ActionGlob, Params: in.GlobParams, Result: &found}); err != nil {
+		return nil, err
+	}
+	paths, cut := firstLines(strings.Join(found.Files, "\n"), maxFileChars)
+	if found.TimedOut {
+		paths = withLine(paths, "[... search timed out, so the list is incomplete; narrow the pattern or path]")
+	} else if found.Truncated || cut {
+		paths = withLine(paths, "[... truncated: more files match; narrow the pattern or path]")
+	}
+	return textResult(cmp.Or(paths, "No files found")), nil
+}
+
+// grepTimedOut starts the last line of a search that the device gave up.
+const grepTimedOut = "[... search timed out"
+
+func (s *server) grep(ctx context.Context, call *sdk.CallToolRequest, in grepInput) (*sdk.CallToolResult, error) {
+	var found wire.GrepResult
+	if err := s.run(ctx, call, api.Request{Device: in.Device, Action: wire.ActionGrep, Params: in.GrepParams, Result: &found}); err != nil {
+		return nil, err
+	}
+	matches := page(found.Output, in.Offset, maxListChars)
+	if last := found.Output[strings.LastIndexByte(found.Output, '\n')+1:]; matches != found.Output && strings.HasPrefix(last, grepTimedOut) {
+		matches = withLine(matches, last)
+	}
+	return textResult(cmp.Or(matches, "No matches found")), nil
+}

@@ -1,0 +1,61 @@
+// Package mcp offers a hub's devices to a model, as tools of the Model Context Protocol.
+package mcp
+
+import (
+	"context"
+	"errors"
+	"regexp"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/version"
+)
+
+// A Session is the id of a conversation that may outlive the server. It is a flag.Value.
+type Session string
+
+var validSession = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9._-]{0,127}$`)
+
+// Set takes an id that can name a file.
+func (s *Session) Set(id string) error {
+	if !validSession.MatchString(id) {
+		return errors.New("an id is 1 to 128 letters, digits, _, . or -, and does not start with . or -")
+	}
+	*s = Session(id)
+	return nil
+}
+
+func (s *Session) String() string { return string(*s) }
+
+type server struct {
+	protocol     *sdk.Server
+	gateway      *api.Gateway
+	session      Session
+	instructions *instructionLog
+}
+
+// NewServer returns the tools for one conversation, ready for any transport. The hub need not be
+// running. The tools' descriptions follow its registry until ctx ends. session may be empty.
+func NewServer(ctx context.Context, dir home.Dir, session Session) *sdk.Server {
+	s := &server{
+		protocol: sdk.NewServer(
+			&sdk.Implementation{Name: "cortex", Title: "Cortex", Version: version.String},
+			&sdk.ServerOptions{Capabilities: &sdk.ServerCapabilities{}}, // tools only: the default adds logging
+		),
+		gateway:      api.NewGateway(dir),
+		session:      session,
+		instructions: openInstructionLog(dir, session),
+	}
+	s.addDeviceTools()
+	followCatalogue(ctx, s.gateway, s.addRemoteTools)
+	return s.protocol
+}
+
+// addRemoteTools adds or replaces the tools that act on one device.
+func (s *server) addRemoteTools(catalogue string) {
+	s.addBashTool(catalogue)
+	s.addFileTools(catalogue)
+	s.addSearchTools(catalogue)
+}

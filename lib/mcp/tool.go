@@ -1,0 +1,61 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"cortex/lib/api"
+	"cortex/lib/wire"
+)
+
+// caller is this program's name in the audit log.
+const caller = "mcp"
+
+// A handler answers a call whose input has passed the tool's schema.
+type handler[In any] func(context.Context, *sdk.CallToolRequest, In) (*sdk.CallToolResult, error)
+
+// addTool adds or replaces a tool. Its errors become results, which a model gets to read.
+func addTool[In any](s *server, tool *sdk.Tool, handle handler[In]) {
+	sdk.AddTool(s.protocol, tool, func(ctx context.Context, call *sdk.CallToolRequest, in In) (*sdk.CallToolResult, any, error) {
+		result, err := handle(ctx, call, in)
+		if err != nil {
+			result = textResult(explain(err))
+			result.IsError = true
+		}
+		return result, nil, nil
+	})
+}
+
+// explain adds the next step to an error.
+func explain(err error) string {
+	message, hint := wire.Shorten(err.Error(), maxListChars), api.Hint(err)
+	if failure, ok := errors.AsType[*api.Error](err); ok {
+		switch failure.Code {
+		case wire.CodeUnknown, wire.CodeTimeout, wire.CodeProtocol:
+			hint = "this call may have taken effect, in whole or in part; check on the device before you retry it"
+		}
+	}
+	if hint == "" {
+		return message
+	}
+	return fmt.Sprintf("%s\nhint: %s", message, hint)
+}
+
+// run performs the action that a call asks for. The end of ctx cancels it.
+func (s *server) run(ctx context.Context, call *sdk.CallToolRequest, req api.Request) error {
+	req.Caller, req.Session = caller, string(s.session)
+	if token := call.Params.GetProgressToken(); token != nil {
+		waits := make(chan bool, 1)
+		defer close(waits)
+		req.Waiting = func(waiting bool) { waits <- waiting }
+		go reportWaits(ctx, call.Session, token, req.Device, waits)
+	}
+	return s.gateway.Run(ctx, req)
+}
+
+func textResult(text string) *sdk.CallToolResult {
+	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}}
+}
