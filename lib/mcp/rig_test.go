@@ -123,7 +123,7 @@ func textOf(result *sdk.CallToolResult) string {
 	return strings.Join(texts, "\n")
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -147,7 +147,7 @@ func holds(t *testing.T, got string, wants ...string) {
 }
 
 // put writes a file below dir, and returns its path.
-func put(t *testing.T, dir, name, content string) string {
+func put(t testing.TB, dir, name, content string) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
 	check(t, os.MkdirAll(filepath.Dir(path), 0o700))
