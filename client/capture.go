@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"cortex/client/clip"
+	"cortex/lib/clip"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"cortex/client/clip"
+	"cortex/lib/clip"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"cortex/client/clip"
+	"cortex/lib/clip"
 )
 
 const maxOutputChars = 500_000

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"cortex/client/clip"
+	"cortex/lib/clip"
 )
 
 const maxComplaintChars = 4000

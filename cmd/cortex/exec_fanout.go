@@ -14,8 +14,8 @@ import (
 	"sync"
 	"time"
 
-	"cortex/client/clip"
 	"cortex/lib/api"
+	"cortex/lib/clip"
 )
 
 const (

@@ -67,7 +67,11 @@ type client struct {
 
 func newClient(dir home.Dir, daemon string) *client {
 	c := &client{dir: dir, daemon: daemon}
-	c.http = &http.Client{Transport: &http.Transport{DialContext: c.dial}}
+	c.http = &http.Client{
+		Transport: &http.Transport{DialContext: c.dial},
+		// The server redirects a path with ".." in it, which would turn an id into another route.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	return c
 }
 
@@ -148,8 +152,14 @@ func call[T any](ctx context.Context, c *client, method, path string, body any) 
 			return reply, err
 		}
 		defer func() { _ = content.Close() }()
-		err = json.NewDecoder(content).Decode(&reply)
-		return reply, err
+		text, err := io.ReadAll(content)
+		if err != nil {
+			return reply, err
+		}
+		if err := json.Unmarshal(text, &reply); err != nil {
+			return reply, &Error{Message: fmt.Sprintf("cortex-%s sent a malformed reply: %v", c.daemon, err)}
+		}
+		return reply, nil
 	})
 }
 

@@ -9,8 +9,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"cortex/client/clip"
 	"cortex/lib/api"
+	"cortex/lib/clip"
 	"cortex/lib/wire"
 )
 

@@ -2,7 +2,9 @@
 package supervise
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"os/exec"
 	"runtime"
@@ -15,7 +17,7 @@ import (
 const (
 	stopWait = 10 * time.Second
 	// settled is how long a child must have run for its exit to count as a first failure.
-	settled = time.Second
+	settled = 100 * time.Millisecond
 )
 
 // Run starts the command that build returns, and again whenever it exits. When ctx ends, or this
@@ -24,7 +26,7 @@ func Run(ctx context.Context, name string, build func(context.Context) *exec.Cmd
 	// The parent-death signal follows the thread that started the child, not the process.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	pace := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, MaxInterval: 10 * time.Second}
+	pace := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, MaxInterval: 2 * time.Second}
 	for {
 		cmd := build(ctx)
 		cmd.SysProcAttr = childAttributes()
@@ -38,7 +40,7 @@ func Run(ctx context.Context, name string, build func(context.Context) *exec.Cmd
 		if time.Since(began) > settled {
 			pace.Reset()
 		}
-		slog.Warn(name+" ended; starting it again", "status", err)
+		slog.Warn(name+" ended; starting it again", "status", cmp.Or(err, errors.New("exit status 0")))
 		select {
 		case <-time.After(pace.NextBackOff()):
 		case <-ctx.Done():

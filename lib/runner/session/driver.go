@@ -9,8 +9,8 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"cortex/client/clip"
 	"cortex/lib/api"
+	"cortex/lib/clip"
 	"cortex/lib/runner/engine"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/google/uuid"
 
-	"cortex/client/clip"
 	"cortex/lib/api"
+	"cortex/lib/clip"
 	"cortex/lib/jsonl"
 	"cortex/lib/runner/proctree"
 )

@@ -1,0 +1,94 @@
+package e2e
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"cortex/lib/cortextest"
+)
+
+// behindRelay returns a hub with the device "box", whose link the test can break.
+func behindRelay(t *testing.T) (*cortextest.Hub, *cortextest.Device, *cortextest.Relay) {
+	hub := cortextest.StartHub(t)
+	relay := cortextest.NewRelay(t, hub.Port.Addr)
+	return hub, hub.AddDevice("box", cortextest.DeviceOptions{Addr: relay.Addr}), relay
+}
+
+// startEcho starts a command that counts its starts, and then echoes its input.
+func startEcho(t *testing.T, hub *cortextest.Hub) *session {
+	s := startExec(t, hub, "box", "--", "echo started >>starts; echo $$ >pid; echo ready; cat")
+	expect(t, s.lines, "ready")
+	return s
+}
+
+func wantOneStart(t *testing.T, box *cortextest.Device) {
+	t.Helper()
+	if starts, _ := os.ReadFile(filepath.Join(box.Dir, "starts")); string(starts) != "started\n" {
+		t.Errorf("the command's starts: %q", starts)
+	}
+}
+
+func (s *session) finishEcho() {
+	s.t.Helper()
+	_, _ = io.WriteString(s.stdin, "sent meanwhile\n")
+	_ = s.stdin.Close()
+	if rest := must(io.ReadAll(s.lines)); string(rest) != "sent meanwhile\n" {
+		s.t.Errorf("got %q", rest)
+	}
+	s.wantEnd("exit status 0")
+}
+
+func TestHalfOpenLink(t *testing.T) {
+	t.Parallel()
+	for name, breakLink := range map[string]func(*cortextest.Relay){
+		"both ends time out":                  (*cortextest.Relay).Stall,
+		"the new link replaces the stale one": (*cortextest.Relay).CutNear,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			hub, box, relay := behindRelay(t)
+			s := startEcho(t, hub)
+			breakLink(relay)
+			s.finishEcho()
+			wantOneStart(t, box)
+		})
+	}
+}
+
+func TestSleepingDeviceKeepsItsCommand(t *testing.T) {
+	t.Parallel()
+	hub, box, _ := behindRelay(t)
+	s := startEcho(t, hub)
+	_ = box.Process.Process.Signal(syscall.SIGSTOP)
+	hub.Await("box", false)
+	expect(t, s.errors, "box is out of reach; waiting")
+	_ = box.Process.Process.Signal(syscall.SIGCONT)
+	expect(t, s.errors, "box is back")
+	s.finishEcho()
+	wantOneStart(t, box)
+}
+
+func TestRestartedDeviceMeansOutcomeUnknown(t *testing.T) {
+	t.Parallel()
+	hub, box, _ := behindRelay(t)
+	s := startEcho(t, hub)
+	box.Stop(syscall.SIGKILL)
+	box.Launch()
+	expect(t, s.errors, "outcome unknown: the device's client restarted")
+	s.wantEnd("exit status 255")
+	wantOneStart(t, box)
+}
+
+func TestCtrlCEndsTheWaitForADevice(t *testing.T) {
+	t.Parallel()
+	hub, box, _ := behindRelay(t)
+	s := startEcho(t, hub)
+	box.Stop(syscall.SIGKILL)
+	expect(t, s.errors, "waiting")
+	_ = s.Process.Signal(os.Interrupt)
+	expect(t, s.errors, "outcome unknown")
+	s.wantEnd("signal: interrupt")
+}
