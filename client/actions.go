@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"maps"
 
 	"cortex/client/files"
 	"cortex/client/search"
@@ -12,7 +13,7 @@ import (
 
 func (c *client) actionTable() map[string]run.Handler {
 	disk := files.Actions{Home: c.home}
-	return map[string]run.Handler{
+	table := map[string]run.Handler{
 		wire.ActionBash:  run.With(c.bash),
 		wire.ActionExec:  run.With(c.exec),
 		wire.ActionRead:  plain(disk.Read),
@@ -22,6 +23,8 @@ func (c *client) actionTable() map[string]run.Handler {
 		wire.ActionGlob:  plain(inWorkDir(c, search.Glob)),
 		wire.ActionGrep:  plain(inWorkDir(c, search.Grep)),
 	}
+	maps.Copy(table, c.transferActions())
+	return table
 }
 
 func (c *client) handle(ctx context.Context, r *run.Request) (any, error) {

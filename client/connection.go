@@ -107,6 +107,8 @@ func (c *connection) handleJSON(ctx context.Context, message []byte) error {
 		return decodeFor(message, c.welcome)
 	case wire.TypeCommand:
 		return decodeFor(message, func(m wire.Command) { c.commands.Go(func() { c.answer(ctx, m) }) })
+	case wire.TypeOpenStream, wire.TypeOpenFileStream:
+		return decodeFor(message, func(m wire.OpenStream) { go c.dialBack(ctx, m) })
 	case wire.TypeError:
 		return decodeFor(message, func(m wire.Complaint) { slog.Warn("the hub ignored a message", "error", m.Error) })
 	}

@@ -27,7 +27,7 @@ func dispatch(ctx context.Context, args []string) error {
 		ShortUsage:  "cortex COMMAND [FLAGS] [ARGS]",
 		LongHelp:    "Run commands and coding agents on your machines. `cortex COMMAND -h` explains one command.",
 		FlagSet:     newFlags("cortex"),
-		Subcommands: slices.Concat(deviceCommands(dir), agentCommands(dir), hubCommands(dir)),
+		Subcommands: slices.Concat(deviceCommands(dir), transferCommands(dir), agentCommands(dir), hubCommands(dir)),
 		Exec: func(_ context.Context, args []string) error {
 			if len(args) == 0 || args[0] == "help" {
 				return flag.ErrHelp

@@ -33,10 +33,16 @@ func (g *gateway) serveDevice(w http.ResponseWriter, r *http.Request) {
 	case !sameToken(r.Header.Get(wire.TokenHeader), config.token):
 		http.Error(w, "missing or wrong "+wire.TokenVariable, http.StatusUnauthorized)
 	default:
-		if socket, err := upgrader.Upgrade(w, r, nil); err == nil { // else it has answered
-			// Returning frees the HTTP server's buffers, which counts with thousands of devices.
-			go g.admit(wire.NewLink(socket, wire.SilenceLimit), r.RemoteAddr)
+		socket, err := upgrader.Upgrade(w, r, nil)
+		if err != nil {
+			return // it has answered
 		}
+		if id := r.URL.Query().Get(wire.DialBackQuery); id != "" && r.URL.Path == wire.DialBackPath {
+			g.streams.Accept(id, socket)
+			return
+		}
+		// Returning frees the HTTP server's buffers, which counts with thousands of devices.
+		go g.admit(wire.NewLink(socket, wire.SilenceLimit), r.RemoteAddr)
 	}
 }
 

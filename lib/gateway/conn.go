@@ -50,7 +50,7 @@ func (g *gateway) newConn(link *wire.Link, hello wire.Hello) *conn {
 	}
 	if !slices.Contains(hello.Capabilities, wire.CapRun) {
 		link.MaxMessage = wire.MaxMessage
-		c.base = base.New(link, hello, c.machine)
+		c.base = base.New(link, hello, c.machine, &g.streams)
 		c.host = run.NewHost(c.base.Handle)
 		c.host.Connect(c)
 	}

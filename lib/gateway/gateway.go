@@ -14,6 +14,7 @@ import (
 
 	"cortex/lib/api"
 	"cortex/lib/gateway/audit"
+	"cortex/lib/gateway/base"
 	"cortex/lib/gateway/port"
 	"cortex/lib/home"
 	"cortex/lib/machines"
@@ -32,6 +33,7 @@ type gateway struct {
 	started time.Time
 	audit   *audit.Log
 	port    api.DevicePort
+	streams base.Streams
 
 	reloading sync.Mutex // orders reloads; taken before mu
 

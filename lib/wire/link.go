@@ -153,10 +153,13 @@ func (l *Link) Ping(within time.Duration) bool {
 
 // CloseWith tells the peer why, if it can within a second, and closes the link.
 func (l *Link) CloseWith(code int, reason string) {
-	const maxReason = 120
-	_ = l.conn.WriteControl(websocket.CloseMessage,
-		websocket.FormatCloseMessage(code, Shorten(reason, maxReason)), time.Now().Add(time.Second))
+	_ = l.conn.WriteControl(websocket.CloseMessage, closeMessage(code, reason), time.Now().Add(time.Second))
 	l.Close()
+}
+
+func closeMessage(code int, reason string) []byte {
+	const maxReason = 117 // with its ellipsis and the code, it must fit a control frame
+	return websocket.FormatCloseMessage(code, Shorten(reason, maxReason))
 }
 
 // Close drops the connection at once.

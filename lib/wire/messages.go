@@ -33,7 +33,7 @@ const (
 	CloseHeartbeatTimeout = 4003
 	CloseUnknownStream    = 4004
 	CloseUnknownDevice    = 4005
-	CloseFileFailed       = 4010
+	CloseStreamFailed     = 4010
 )
 
 // What a hello can announce.

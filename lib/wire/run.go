@@ -63,16 +63,18 @@ func Limit(action string, params json.RawMessage) time.Duration {
 	}
 }
 
-// Subject returns the command or path that params name, and never a file's contents.
+// Subject returns the command, path, job or port that params name, and never a file's contents.
 func Subject(params json.RawMessage) string {
 	var p struct {
-		Command  string `json:"command"`
-		FilePath string `json:"file_path"`
-		Path     string `json:"path"`
-		Pattern  string `json:"pattern"`
+		Command  string      `json:"command"`
+		FilePath string      `json:"file_path"`
+		Path     string      `json:"path"`
+		Pattern  string      `json:"pattern"`
+		ID       string      `json:"id"`
+		Port     json.Number `json:"port"`
 	}
 	_ = json.Unmarshal(params, &p) // malformed params have no subject
-	return Shorten(cmp.Or(p.Command, p.FilePath, p.Path, p.Pattern), 4<<10)
+	return Shorten(cmp.Or(p.Command, p.FilePath, p.Path, p.Pattern, p.ID, p.Port.String()), 4<<10)
 }
 
 // Shorten cuts text to about limit bytes, between characters, and shows that it did.

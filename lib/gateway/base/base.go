@@ -23,14 +23,15 @@ type Device struct {
 	link    *wire.Link
 	hello   wire.Hello
 	machine func() machines.Machine
+	streams *Streams
 
 	mu      sync.Mutex
 	pending map[string]chan wire.Result // by command id
 }
 
 // New returns the adapter for a connection. machine gives the device's current registry entry.
-func New(link *wire.Link, hello wire.Hello, machine func() machines.Machine) *Device {
-	return &Device{link: link, hello: hello, machine: machine, pending: map[string]chan wire.Result{}}
+func New(link *wire.Link, hello wire.Hello, machine func() machines.Machine, streams *Streams) *Device {
+	return &Device{link: link, hello: hello, machine: machine, streams: streams, pending: map[string]chan wire.Result{}}
 }
 
 // Handle is the run.Handler of the device.
@@ -45,6 +46,12 @@ func (d *Device) Handle(ctx context.Context, r *run.Request) (any, error) {
 			r.Status = &ended.ExitCode
 		}
 		return result, err
+	case wire.ActionCopySend:
+		return run.With(d.sendCopy)(ctx, r)
+	case wire.ActionCopyReceive:
+		return nil, d.tooOld("receive a copy")
+	case wire.ActionConnect:
+		return run.With(d.connect)(ctx, r)
 	case wire.ActionGlob, wire.ActionGrep:
 		return run.With(d.search)(ctx, r)
 	default:

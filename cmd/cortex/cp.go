@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/peterbourgon/ff/v3/ffcli"
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"cortex/lib/api"
+	"cortex/lib/transfer"
+)
+
+func cpCommand(gateway *api.Gateway) *ffcli.Command {
+	flags := newFlags("cp")
+	recursive := flags.Bool("r", false, "copy a folder")
+	asJSON := flags.Bool("json", false, "print how many files and bytes were copied")
+	return &ffcli.Command{
+		Name:       "cp",
+		ShortUsage: "cortex cp [-r] [--json] SRC DST",
+		ShortHelp:  "copy a file or folder to, from or between devices",
+		LongHelp:   "Either side may be DEVICE:PATH, where PATH is absolute, from ~/, or relative to the device's cortexPath.",
+		FlagSet:    flags,
+		Exec: func(ctx context.Context, args []string) error {
+			args, err := operands(flags, args)
+			if err != nil {
+				return err
+			}
+			if len(args) != 2 || args[0] == "" || args[1] == "" {
+				return usagef("usage: cortex cp [-r] SRC DST")
+			}
+			c := api.Copy{
+				From: api.ParsePlace(args[0]), To: api.ParsePlace(args[1]), Recursive: *recursive,
+				Caller: caller, Warnings: warnings{}, Waiting: sayWaiting,
+			}
+			if c.From.Device == "" && c.To.Device == "" {
+				return usagef("neither %s nor %s is DEVICE:PATH", args[0], args[1])
+			}
+			var bar progress
+			if term.IsTerminal(int(os.Stderr.Fd())) {
+				c.Progress = &bar
+			}
+			// Catching these lets the partial copy be removed.
+			ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+			defer stop()
+			stored, err := gateway.Copy(ctx, c)
+			if bar.end(err == nil); err != nil || !*asJSON {
+				return err
+			}
+			return printJSON(stored)
+		},
+	}
+}
+
+// warnings shows the sender's.
+type warnings struct{}
+
+func (warnings) Write(p []byte) (int, error) {
+	_, err := os.Stderr.WriteString(printable(string(p), "\n"))
+	return len(p), err
+}
+
+// progress draws a bar for the copy stream that is written to it.
+type progress struct{ bar *progressbar.ProgressBar }
+
+func (p *progress) Write(stream []byte) (int, error) {
+	if p.bar == nil {
+		total, _ := transfer.Total(stream)
+		p.bar = progressbar.NewOptions64(max(total, 1), progressbar.OptionSetWriter(os.Stderr),
+			progressbar.OptionShowBytes(true), progressbar.OptionShowCount(), progressbar.OptionShowTotalBytes(true),
+			progressbar.OptionSetWidth(24), progressbar.OptionThrottle(100*time.Millisecond))
+	}
+	// The stream has a little more than the files' bytes, and the bar is full only once they are stored.
+	_ = p.bar.Add64(min(int64(len(stream)), p.bar.GetMax64()-1-p.bar.State().CurrentNum))
+	return len(stream), nil
+}
+
+func (p *progress) end(whole bool) {
+	if p.bar == nil {
+		return
+	}
+	if whole {
+		_ = p.bar.Finish()
+	}
+	_, _ = os.Stderr.WriteString("\n")
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+
+	"github.com/peterbourgon/ff/v3/ffcli"
+
+	"cortex/lib/api"
+)
+
+func forwardCommand(gateway *api.Gateway) *ffcli.Command {
+	flags := newFlags("forward")
+	asJSON := jsonFlag(flags)
+	return &ffcli.Command{
+		Name:       "forward",
+		ShortUsage: "cortex forward [--json] DEVICE:PORT [LOCALPORT]",
+		ShortHelp:  "make a device's loopback port one of this machine's, until Ctrl-C",
+		LongHelp:   "It prints the local address. Without LOCALPORT that has the same port if it is free; 0 picks any.",
+		FlagSet:    flags,
+		Exec: func(ctx context.Context, args []string) error {
+			args, err := operands(flags, args)
+			if err != nil {
+				return err
+			}
+			f, localPort, err := parseForward(args)
+			if err != nil {
+				return err
+			}
+			if _, err := selectDevices(ctx, gateway, f.Device); err != nil {
+				return err
+			}
+			addr, err := gateway.Listen(f, localPort)
+			if len(args) == 1 && (errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, syscall.EACCES)) {
+				addr, err = gateway.Listen(f, 0)
+			}
+			if err != nil {
+				return err
+			}
+			ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			if *asJSON {
+				err = printJSON(map[string]any{"device": f.Device, "port": f.Port, "addr": addr.String()})
+			} else {
+				_, err = fmt.Println(addr)
+			}
+			if err != nil {
+				return err
+			}
+			return f.Serve(ctx)
+		},
+	}
+}
+
+func parseForward(args []string) (f *api.Forward, localPort uint16, err error) {
+	if len(args) != 1 && len(args) != 2 {
+		return nil, 0, usagef("usage: cortex forward DEVICE:PORT [LOCALPORT]")
+	}
+	target := api.ParsePlace(args[0])
+	port, err := strconv.ParseUint(target.Path, 10, 16)
+	if err != nil || port == 0 || target.Device == "" || isSet(target.Device) {
+		return nil, 0, usagef("%q is not DEVICE:PORT, with one device and a port from 1 to 65535", args[0])
+	}
+	local := port
+	if len(args) == 2 {
+		if local, err = strconv.ParseUint(args[1], 10, 16); err != nil {
+			return nil, 0, usagef("LOCALPORT is from 0 to 65535, not %q", args[1])
+		}
+	}
+	failed := func(err error) { say("%s: %v", target.Device, err) }
+	return &api.Forward{Device: target.Device, Port: uint16(port), Caller: caller, Failed: failed}, uint16(local), nil
+}

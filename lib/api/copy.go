@@ -1,0 +1,98 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+	"sync"
+
+	"cortex/lib/transfer"
+	"cortex/lib/wire"
+)
+
+// A Place is a path on a device, or on this machine if Device is empty.
+type Place struct{ Device, Path string }
+
+// ParsePlace reads DEVICE:PATH, or a local path, in which no colon comes before the first slash.
+func ParsePlace(text string) Place {
+	if device, rest, ok := strings.Cut(text, ":"); ok && device != "" && !strings.Contains(device, "/") {
+		return Place{device, rest}
+	}
+	return Place{Path: text}
+}
+
+// name is what a copy of the place is called inside a folder. With "." its contents go straight there.
+func (p Place) name() string {
+	slashed := p.Path
+	if p.Device != "" && !strings.Contains(slashed, "/") {
+		slashed = strings.ReplaceAll(slashed, `\`, "/") // a Windows path
+	}
+	if name := path.Base(slashed); name != "/" && name != ".." && slashed != "~" && slashed != "~/" {
+		return name
+	}
+	return "."
+}
+
+// A Copy moves a file or folder. Only From and To are required.
+type Copy struct {
+	From, To  Place
+	Recursive bool
+
+	Caller, Session string
+	Progress        io.Writer // is given the copy's stream as it passes
+	Warnings        io.Writer // a line for each thing left out
+	Waiting         func(device string) func(bool)
+}
+
+// Copy performs c. Between two devices the bytes pass through this process, and never rest on its disk.
+func (g *Gateway) Copy(ctx context.Context, c Copy) (stored wire.CopyResult, err error) {
+	if c.Warnings == nil {
+		c.Warnings = io.Discard
+	}
+	// One end's failure breaks the other, and only the first is worth telling.
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	stream, sink := io.Pipe()
+	defer context.AfterFunc(ctx, func() { sink.CloseWithError(context.Cause(ctx)) })()
+	perform := func(at Place, req Request, locally func() error) error {
+		if at.Device == "" {
+			return locally()
+		}
+		req.Device, req.Caller, req.Session = at.Device, c.Caller, c.Session
+		if c.Waiting != nil {
+			req.Waiting = c.Waiting(at.Device)
+		}
+		if err := g.Run(ctx, req); err != nil {
+			return fmt.Errorf("%s: %w", at.Device, err)
+		}
+		return nil
+	}
+
+	var sending sync.WaitGroup
+	sending.Go(func() {
+		var out io.Writer = sink
+		if c.Progress != nil {
+			out = io.MultiWriter(sink, c.Progress)
+		}
+		req := Request{Action: wire.ActionCopySend, Params: wire.CopyParams{Path: c.From.Path, Recursive: c.Recursive}, Stdout: out, Stderr: c.Warnings}
+		if err := perform(c.From, req, func() error { return transfer.Send(ctx, out, c.Warnings, c.From.Path, c.Recursive) }); err != nil {
+			fail(err)
+		} else {
+			_ = sink.Close()
+		}
+	})
+	req := Request{Action: wire.ActionCopyReceive, Params: wire.CopyParams{Path: c.To.Path, Name: c.From.name()}, Stdin: stream, Result: &stored}
+	err = perform(c.To, req, func() (err error) {
+		stored, err = transfer.Receive(ctx, stream, c.To.Path, c.From.name())
+		return err
+	})
+	if err != nil {
+		fail(err)
+		err = context.Cause(ctx)
+	}
+	_ = stream.Close()
+	sending.Wait()
+	return stored, err
+}

@@ -1,0 +1,99 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"sync"
+
+	"github.com/gofrs/flock"
+
+	"cortex/lib/wire"
+)
+
+const (
+	// MaxForwards is how many ports one hub forwards at once.
+	MaxForwards = 32
+	// maxForwarded is how many connections one forward carries at once. More wait their turn.
+	maxForwarded = 64
+)
+
+// A Forward is a loopback port here that leads to one on a device. It lives in the process that
+// asked for it, so it keeps its port and its connections through a restart of the gateway.
+type Forward struct {
+	Device          string
+	Port            uint16
+	Caller, Session string
+	Failed          func(error) // told why a connection was dropped
+
+	gateway  *Gateway
+	listener *net.TCPListener
+	slot     *flock.Flock
+}
+
+// Listen binds f to a port of 127.0.0.1; 0 picks a free one. Serve must follow.
+func (g *Gateway) Listen(f *Forward, localPort uint16) (addr net.Addr, err error) {
+	if f.slot, err = g.takeForwardSlot(); err != nil {
+		return nil, err
+	}
+	if f.listener, err = net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(localPort)}); err != nil {
+		_ = f.slot.Close()
+		return nil, err
+	}
+	f.gateway = g
+	return f.listener.Addr(), nil
+}
+
+// takeForwardSlot counts forwards with locks, which no crash can leave behind.
+func (g *Gateway) takeForwardSlot() (*flock.Flock, error) {
+	for i := range MaxForwards {
+		slot := flock.New(g.dir.Path("run", "forward-"+strconv.Itoa(i)+".lock"))
+		if taken, err := slot.TryLock(); taken || err != nil {
+			return slot, err
+		}
+	}
+	return nil, &Error{Message: fmt.Sprintf("this hub already forwards %d ports", MaxForwards), Hint: "stop another `cortex forward`"}
+}
+
+// Serve forwards connections until ctx ends.
+func (f *Forward) Serve(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var carrying sync.WaitGroup
+	defer func() { _ = f.slot.Close() }()
+	defer carrying.Wait()
+	defer cancel()
+	context.AfterFunc(ctx, func() { _ = f.listener.Close() })
+	for room := make(chan struct{}, maxForwarded); ; {
+		room <- struct{}{}
+		conn, err := f.listener.AcceptTCP()
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		carrying.Go(func() {
+			f.carry(ctx, conn)
+			<-room
+		})
+	}
+}
+
+func (f *Forward) carry(ctx context.Context, conn *net.TCPConn) {
+	defer func() { _ = conn.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	err := f.gateway.Run(ctx, Request{
+		Device: f.Device, Action: wire.ActionConnect, Params: wire.ConnectParams{Port: f.Port},
+		Caller: f.Caller, Session: f.Session, Stdin: conn, Stdout: conn,
+	})
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	// A peer here that hung up needs no report.
+	if _, remote := errors.AsType[*Error](err); remote && f.Failed != nil {
+		f.Failed(err)
+	}
+	_ = conn.SetLinger(0) // a reset, so that a cut stream does not pass for a whole one
+}

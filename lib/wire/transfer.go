@@ -1,0 +1,46 @@
+package wire
+
+// The actions that move files and TCP connections, on a run's streams. They have no time limit.
+const (
+	ActionCopySend    = "copy.send"    // writes a copy stream to stdout
+	ActionCopyReceive = "copy.receive" // stores the copy stream on stdin
+	ActionConnect     = "connect"      // joins stdin and stdout to a loopback port
+)
+
+// CopyParams are the params of both copy actions.
+type CopyParams struct {
+	Path      string `json:"path"`                // absolute, or relative to the device's cortexPath
+	Recursive bool   `json:"recursive,omitempty"` // to send: a folder will do
+	Name      string `json:"name,omitempty"`      // to receive: the copy's name, if Path is a folder
+}
+
+// CopyResult counts what was stored.
+type CopyResult struct {
+	Files int   `json:"files"`
+	Bytes int64 `json:"bytes"`
+}
+
+// ConnectParams name a port on the device's loopback.
+type ConnectParams struct {
+	Port uint16 `json:"port"`
+}
+
+// The base protocol does the same on a second socket, which the device dials when asked.
+const (
+	TypeOpenStream     = "open-stream"
+	TypeOpenFileStream = "open-file-stream"
+
+	DialBackPath  = "/reverse"
+	DialBackQuery = "stream"
+	// MinStreamPort is the lowest that open-stream reaches.
+	MinStreamPort = 1024
+)
+
+// OpenStream asks for a dial-back that carries a TCP connection, or the file at Path.
+type OpenStream struct {
+	Type string `json:"type"`
+	ID   string `json:"streamId"`
+	Host string `json:"host,omitempty"`
+	Port int    `json:"port,omitempty"`
+	Path string `json:"path,omitempty"`
+}
