@@ -10,7 +10,7 @@ GOLANGCI  = .tools/bin/golangci-lint
 # The hub is Linux only; this is what devices run.
 PORTABLE  = ./client/... ./cmd/cortex-client/...
 
-.PHONY: build run clients engines install uninstall test lint clean
+.PHONY: build run clients engines install uninstall test bench lint clean
 
 build:
 	$(BUILD) -o $(BIN)/ ./cmd/...
@@ -42,6 +42,9 @@ uninstall:
 test:
 	if command -v npm >/dev/null; then scripts/install-engines; fi
 	go test -count=1 $(TESTFLAGS) ./...
+
+bench:
+	CGO_ENABLED=0 go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m ./bench
 
 lint: $(GOLANGCI)
 	go vet ./...

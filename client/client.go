@@ -31,7 +31,7 @@ type client struct {
 }
 
 func newClient(dir home.Dir, config Config) *client {
-	c := &client{Config: config, home: dir, dialTCP: new(net.Dialer).DialContext}
+	c := &client{Config: config, home: dir, dialTCP: new(net.Dialer).DialContext, shells: shell.Pool{Tied: true}}
 	c.actions = c.actionTable()
 	c.host = run.NewHost(c.handle)
 	return c
@@ -50,8 +50,8 @@ func (c *client) run(ctx context.Context) error {
 	defer cancel()
 	go c.tidy(ctx)
 	greeting := c.describe(ctx)
-	for failures := 0; ; failures++ {
-		served, err := c.connect(ctx, greeting)
+	for config, failures := c.Config, 0; ; config, failures = config.fresh(), failures+1 {
+		served, err := c.connect(ctx, config, greeting)
 		if ctx.Err() != nil {
 			return nil
 		}

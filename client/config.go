@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"net"
 	"net/url"
 	"os"
@@ -21,6 +22,19 @@ type Config struct {
 	URL    *url.URL
 	KeyPin string
 	Token  string
+
+	path string // that it came from
+}
+
+// fresh picks up a new address, key or token. The name stays, and so does all else if the file is broken.
+func (c Config) fresh() Config {
+	now, err := LoadConfig(c.path)
+	if err != nil {
+		slog.Warn("keeping the config in use", "error", err)
+		return c
+	}
+	now.Name = c.Name
+	return now
 }
 
 // LoadConfig reads the file at path and applies the environment's overrides, which can also do without it.
@@ -36,6 +50,7 @@ func LoadConfig(path string) (Config, error) {
 	}
 	hostname, _ := os.Hostname() // the hub refuses an empty name
 	c := Config{
+		path:   path,
 		Name:   cmp.Or(strings.TrimSpace(file.DeviceName), hostname),
 		KeyPin: strings.TrimSpace(file.ServerKey),
 		Token:  cmp.Or(strings.TrimSpace(os.Getenv(wire.TokenVariable)), strings.TrimSpace(file.Token)),

@@ -22,18 +22,19 @@ import (
 // A connection is one socket to the hub.
 type connection struct {
 	*client
+	config   Config
 	link     *wire.Link
 	welcomed atomic.Bool // the hub has runs too
 }
 
 // connect serves one connection to its end. served says whether the hub had taken the device.
-func (c *client) connect(ctx context.Context, hello wire.Hello) (served bool, err error) {
-	slog.Info("connecting", "url", c.URL.Redacted(), "device", c.Name)
-	socket, err := c.dial(ctx, c.URL)
+func (c *client) connect(ctx context.Context, config Config, hello wire.Hello) (served bool, err error) {
+	slog.Info("connecting", "url", config.URL.Redacted(), "device", c.Name)
+	socket, err := c.dial(ctx, config)
 	if err != nil {
 		return false, err
 	}
-	conn := &connection{client: c, link: wire.NewLink(socket, wire.SilenceLimit)}
+	conn := &connection{client: c, config: config, link: wire.NewLink(socket, wire.SilenceLimit)}
 	conn.link.MaxMessage = wire.MaxMessage
 	defer c.host.Disconnect()
 	defer conn.link.Close()

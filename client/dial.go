@@ -20,13 +20,18 @@ import (
 // dialLimit covers the name lookup, TCP, TLS and the upgrade.
 const dialLimit = 10 * time.Second
 
-// dial opens an authenticated socket to a URL of the hub.
-func (c *client) dial(ctx context.Context, target *url.URL) (*websocket.Conn, error) {
+// dial opens an authenticated socket to the config's URL.
+func (c *client) dial(ctx context.Context, config Config) (*websocket.Conn, error) {
 	// The dialer heeds only ctx's deadline once it has connected.
 	stop := func() bool { return true }
 	defer func() { stop() }()
+	var proxy *url.URL
 	dialer := websocket.Dialer{
-		Proxy: http.ProxyFromEnvironment, HandshakeTimeout: dialLimit, TLSClientConfig: pinned(c.KeyPin),
+		Proxy: func(r *http.Request) (_ *url.URL, err error) {
+			proxy, err = http.ProxyFromEnvironment(r)
+			return proxy, err
+		},
+		HandshakeTimeout: dialLimit, TLSClientConfig: pinned(config.KeyPin),
 		WriteBufferSize: wire.MaxFrame, WriteBufferPool: wire.WriteBuffers,
 		NetDialContext: func(dialing context.Context, network, addr string) (net.Conn, error) {
 			conn, err := c.dialTCP(dialing, network, addr)
@@ -38,16 +43,19 @@ func (c *client) dial(ctx context.Context, target *url.URL) (*websocket.Conn, er
 		},
 	}
 	header := http.Header{}
-	if c.Token != "" {
-		header.Set(wire.TokenHeader, c.Token)
+	if config.Token != "" {
+		header.Set(wire.TokenHeader, config.Token)
 	}
-	conn, resp, err := dialer.DialContext(ctx, target.String(), header)
+	conn, resp, err := dialer.DialContext(ctx, config.URL.String(), header)
 	if resp != nil {
 		defer func() { _ = resp.Body.Close() }()
 	}
 	if errors.Is(err, websocket.ErrBadHandshake) {
 		reason, _ := io.ReadAll(io.LimitReader(resp.Body, 200))
-		return nil, fmt.Errorf("HTTP %s: %s", resp.Status, strings.TrimSpace(string(reason)))
+		err = fmt.Errorf("HTTP %s: %s", resp.Status, strings.TrimSpace(string(reason)))
+	}
+	if err != nil && proxy != nil {
+		err = fmt.Errorf("through the proxy %s: %w", proxy.Host, err)
 	}
 	return conn, err
 }

@@ -15,10 +15,10 @@ import (
 
 // dialBack answers open-stream and open-file-stream. It dials before it knows whether it can serve,
 // so that a refusal reaches the hub at once.
-func (c *client) dialBack(ctx context.Context, m wire.OpenStream) {
-	target := *c.URL
-	target.Path, target.RawPath, target.RawQuery = wire.DialBackPath, "", url.Values{wire.DialBackQuery: {m.ID}}.Encode()
-	socket, err := c.dial(ctx, &target)
+func (c *connection) dialBack(ctx context.Context, m wire.OpenStream) {
+	config := c.config
+	config.URL = config.URL.ResolveReference(&url.URL{Path: wire.DialBackPath, RawQuery: url.Values{wire.DialBackQuery: {m.ID}}.Encode()})
+	socket, err := c.dial(ctx, config)
 	if err != nil {
 		slog.Warn("cannot dial back", "error", err)
 		return

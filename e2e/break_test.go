@@ -19,7 +19,7 @@ func behindRelay(t *testing.T) (*cortextest.Hub, *cortextest.Device, *cortextest
 
 // startEcho starts a command that counts its starts, and then echoes its input.
 func startEcho(t *testing.T, hub *cortextest.Hub) *session {
-	s := startExec(t, hub, "box", "--", "echo started >>starts; echo $$ >pid; echo ready; cat")
+	s := startExec(t, hub, "box", "--", "echo started >>starts; echo ready; cat")
 	expect(t, s.lines, "ready")
 	return s
 }
@@ -74,8 +74,10 @@ func TestSleepingDeviceKeepsItsCommand(t *testing.T) {
 func TestRestartedDeviceMeansOutcomeUnknown(t *testing.T) {
 	t.Parallel()
 	hub, box, _ := behindRelay(t)
-	s := startEcho(t, hub)
+	s := startExec(t, hub, "box", "--", "echo started >>starts; echo $$ >pid; echo ready; cat >part && echo finished >>starts")
+	expect(t, s.lines, "ready")
 	box.Stop(syscall.SIGKILL)
+	awaitGone(t, cortextest.AwaitPID(t, filepath.Join(box.Dir, "pid")))
 	box.Launch()
 	expect(t, s.errors, "outcome unknown: the device's client restarted")
 	s.wantEnd("exit status 255")

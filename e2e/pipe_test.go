@@ -105,7 +105,7 @@ func TestCtrlC(t *testing.T) {
 	expect(t, s.lines, "saving")
 	s.wantEnd("exit status 7")
 
-	s = startExec(t, hub, "hub", "--", "echo ready; while :; do sleep .1; done")
+	s = startExec(t, hub, "hub", "--", "timeout 600 sh -c 'echo ready; exec sleep 600'")
 	expect(t, s.lines, "ready")
 	_ = s.Process.Signal(os.Interrupt)
 	s.wantEnd("signal: interrupt")

@@ -53,11 +53,11 @@ type login struct {
 	exited                chan struct{}
 }
 
-func newLogin(init string, terminal *wire.Terminal) (*login, error) {
+func newLogin(init string, tied bool, terminal *wire.Terminal) (*login, error) {
 	l := &login{exited: make(chan struct{})}
 	l.cmd = exec.Command(bashPath(), "-l", "-c", bootstrap, "bash", init)
 	l.cmd.Env = environment()
-	l.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	l.cmd.SysProcAttr = newSession(tied)
 
 	var theirs [5]*os.File
 	var errs [5]error
@@ -134,17 +134,27 @@ func (l *login) begin(ctx context.Context, dir, script string) error {
 
 // discard ends a shell that has not begun a command.
 func (l *login) discard() {
-	l.kill()
+	if l.running() {
+		_ = unix.Kill(-l.cmd.Process.Pid, unix.SIGKILL) // the group will do, and costs no search
+	}
 	closeAll(l.command, l.report, l.stdin, l.stdout, l.stderr)
 }
 
 func (l *login) kill() { l.signal(unix.SIGKILL) }
 
 func (l *login) signal(sig unix.Signal) {
+	if l.running() {
+		signalSession(l.cmd.Process.Pid, sig)
+	}
+}
+
+// running is false once the shell's number may be another's.
+func (l *login) running() bool {
 	select {
-	case <-l.exited: // its number may be another's by now
+	case <-l.exited:
+		return false
 	default:
-		_ = unix.Kill(-l.cmd.Process.Pid, sig)
+		return true
 	}
 }
 

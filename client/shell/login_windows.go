@@ -35,7 +35,7 @@ type login struct {
 	job windows.Handle // 0 once the shell has exited
 }
 
-func newLogin(init string, terminal *wire.Terminal) (*login, error) {
+func newLogin(init string, _ bool, terminal *wire.Terminal) (*login, error) {
 	if terminal != nil {
 		return nil, errors.New("not run: a Windows device cannot give a command a terminal")
 	}

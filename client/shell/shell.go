@@ -70,6 +70,10 @@ const (
 
 // A Pool starts commands. The zero value is ready, and keeps no spare.
 type Pool struct {
+	// Tied shells are killed if this process is, on Linux. Otherwise `cat >part && mv part whole`
+	// would take its death for the end of the input.
+	Tied bool
+
 	mu       sync.Mutex // guards all below
 	settings Settings
 	spare    *login
@@ -118,7 +122,7 @@ func (p *Pool) warm(epoch int) {
 	if p.epoch != epoch {
 		return
 	}
-	p.spare, _ = newLogin(p.settings.Init, nil) // the next command's own try reports a failure
+	p.spare, _ = newLogin(p.settings.Init, p.Tied, nil) // the next command's own try reports a failure
 	time.AfterFunc(spareLife, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -131,7 +135,7 @@ func (p *Pool) warm(epoch int) {
 // Close ends the spare, and keeps none from now on.
 func (p *Pool) Close() { p.Configure(Settings{}) }
 
-// Start returns once the command has begun. When ctx ends, its whole process group is killed.
+// Start returns once the command has begun. When ctx ends, it is killed with its whole session.
 func (p *Pool) Start(ctx context.Context, c Command) (*Process, error) {
 	if len(c.Script) > MaxScript {
 		return nil, fmt.Errorf("the command is longer than %d MiB; write it to a file and run that", MaxScript>>20)
@@ -158,7 +162,7 @@ func (p *Pool) Start(ctx context.Context, c Command) (*Process, error) {
 			return nil, err
 		}
 		var err error
-		if sh, err = newLogin(settings.Init, c.Terminal); err == nil {
+		if sh, err = newLogin(settings.Init, p.Tied, c.Terminal); err == nil {
 			err = sh.begin(ctx, dir, c.Script)
 		}
 		if err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"io"
@@ -41,6 +42,9 @@ func callCommand(gateway *api.Gateway) *ffcli.Command {
 			if err := json.Unmarshal(params, new(map[string]json.RawMessage)); err != nil {
 				return usagef("PARAMS must be a JSON object: %w", err)
 			}
+			if err := checkEdit(args[1], params); err != nil {
+				return usagef("PARAMS of edit: %w", err)
+			}
 			var result json.RawMessage
 			err = gateway.Run(ctx, api.Request{
 				Device: args[0], Action: args[1], Params: params, Result: &result, Caller: caller, Waiting: sayWaiting(args[0]),
@@ -53,11 +57,21 @@ func callCommand(gateway *api.Gateway) *ffcli.Command {
 	}
 }
 
+// checkEdit refuses unknown keys, which devices ignore: a misspelt new_string would delete the match.
+func checkEdit(action string, params []byte) error {
+	if action != wire.ActionEdit {
+		return nil
+	}
+	strict := json.NewDecoder(bytes.NewReader(params))
+	strict.DisallowUnknownFields()
+	return strict.Decode(new(wire.EditParams))
+}
+
 // sayWaiting tells the user why a run has gone quiet.
 func sayWaiting(device string) func(bool) {
 	return func(waiting bool) {
 		if waiting {
-			say("%s is out of reach; waiting for it (the command goes on there)", device)
+			say("%s is out of reach; waiting for it", device)
 		} else {
 			say("%s is back", device)
 		}

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/peterbourgon/ff/v3"
 	"github.com/peterbourgon/ff/v3/ffcli"
 
 	"cortex/lib/api"
@@ -30,10 +29,8 @@ func upCommand(dir home.Dir) *ffcli.Command {
 		ShortUsage: "cortex up [--device-addr ADDR] [--allow-plain] [--greet]",
 		ShortHelp:  "run the hub in the foreground, without systemd",
 		FlagSet:    flags,
-		Options:    []ff.Option{ff.WithEnvVarPrefix("CORTEX")},
 		Exec: noOperands(func(ctx context.Context) error {
-			env, _ := dir.Env() // the daemons report a broken file
-			if err := service.FillFlags(flags, env); err != nil {
+			if err := service.FillFlags(flags, dir); err != nil {
 				return err
 			}
 			addr, err := setup.ParseAddr(*deviceAddr)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/joho/godotenv"
 )
@@ -41,8 +42,12 @@ func (d Dir) Env() (Env, error) {
 
 func parseEnv(text []byte) (Env, bool) {
 	env, err := godotenv.UnmarshalBytes(text)
-	_, nameless := env[""]
-	return env, err == nil && !nameless
+	for key := range env {
+		if key == "" || strings.Contains(key, " ") { // as from `set KEY=value`
+			return nil, false
+		}
+	}
+	return env, err == nil
 }
 
 // firstBadLine is the line after the longest start of text that parses.

@@ -24,7 +24,7 @@ func TestEnvironmentWinsOverTheFile(t *testing.T) {
 }
 
 func TestEnvErrorNamesTheLineAndNoSecret(t *testing.T) {
-	for _, bad := range []string{"KEY=\"secret\nC=secret\n", "secret\nC=secret\n", "secret"} {
+	for _, bad := range []string{"KEY=\"secret\nC=secret\n", "secret\nC=secret\n", "secret", "set KEY=secret"} {
 		_, err := withEnv(t, "A=1\nB='two\nlines'\n"+bad).Env()
 		if text := fmt.Sprint(err); !strings.Contains(text, ".env: line 4") || strings.Contains(text, "secret") {
 			t.Errorf("%q: %v", bad, err)

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -35,15 +34,21 @@ func (l *localClient) reconcile(ctx context.Context) error {
 	}
 	// A file of its own leaves config/cortex-client.json to a hub that is also another's device.
 	path := l.daemon.Home.Data("hub-client.json")
-	if stored, _ := os.ReadFile(path); !bytes.Equal(stored, config) {
+	var stored wire.ClientConfig
+	_ = home.ReadJSON(path, &stored) // if it is missing or damaged, it differs
+	// The client reads all else anew for each connection, so only a new name is worth its commands.
+	if stored.DeviceName != config.DeviceName {
 		if err := l.stop(ctx); err != nil {
 			return err
 		}
-		if err := home.WriteFile(path, config, 0o600); err != nil {
+	}
+	if stored != config {
+		text, _ := json.Marshal(config) // cannot fail
+		if err := home.WriteFile(path, text, 0o600); err != nil {
 			return err
 		}
 	}
-	if config == nil {
+	if config.DeviceName == "" {
 		return nil
 	}
 	binary, err := exec.LookPath(home.Sibling("cortex-client"))
@@ -53,39 +58,39 @@ func (l *localClient) reconcile(ctx context.Context) error {
 	return l.start(ctx, []string{binary, "--config", path})
 }
 
-func (l *localClient) config(ctx context.Context) ([]byte, error) {
+func (l *localClient) config(ctx context.Context) (none wire.ClientConfig, err error) {
 	registry, err := machines.Load(l.daemon.Home)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	machine, ok := registry.Local()
 	if !ok {
-		return nil, nil
+		return none, nil
 	}
 	env, err := l.daemon.Home.Env()
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	token := env.Get(wire.TokenVariable)
 	if token == "" {
-		return nil, errors.New(wire.TokenVariable + " is not set; `cortex init` adds one")
+		return none, errors.New(wire.TokenVariable + " is not set; `cortex init` adds one")
 	}
 	port, err := l.gateway.DevicePort(ctx)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	addr, err := netip.ParseAddrPort(port.Addr)
 	if err != nil {
-		return nil, fmt.Errorf("the gateway's port: %w", err)
+		return none, fmt.Errorf("the gateway's port: %w", err)
 	}
 	host := addr.Addr().String()
 	if addr.Addr().IsUnspecified() {
 		host = "127.0.0.1"
 	}
 	// The key is pinned even on loopback, where another user could take the port while the hub is down.
-	return json.Marshal(wire.ClientConfig{
+	return wire.ClientConfig{
 		ServerHost: host, ServerPort: int(addr.Port()), ServerKey: port.KeyPin, Token: token, DeviceName: machine.Name,
-	})
+	}, nil
 }
 
 func (l *localClient) start(ctx context.Context, argv []string) error {

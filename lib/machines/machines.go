@@ -44,9 +44,17 @@ func (r Registry) Get(name string) (Machine, bool) {
 	return r.Machines[i], true
 }
 
-// Local returns the hub's own machine: the first that has no "ssh" and is managed.
+// HubName is what `cortex init` calls the hub's own machine.
+const HubName = "hub"
+
+// Local returns the hub's own machine, which has no "ssh" and is managed. If there is a "hub", no
+// other can be it: a forgotten key must not have a workstation's commands run here.
 func (r Registry) Local() (Machine, bool) {
-	for _, m := range r.Machines {
+	candidates := r.Machines
+	if hub, ok := r.Get(HubName); ok {
+		candidates = []Machine{hub}
+	}
+	for _, m := range candidates {
 		if m.SSH == "" && m.Managed {
 			return m, true
 		}

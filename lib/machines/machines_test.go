@@ -79,3 +79,17 @@ func TestSetGPUCountsChangesOnlyTheCounts(t *testing.T) {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }
+
+func TestOnlyTheHubIsLocal(t *testing.T) {
+	const plain = `{"cortexPath": "/", "gpuCount": 0}`
+	for text, want := range map[string]string{
+		`{"desk": ` + plain + `, "hub": ` + plain + `}`:                                        "hub",
+		`{"lab": ` + plain + `, "desk": ` + plain + `}`:                                        "lab",
+		`{"hub": {"cortexPath": "/", "gpuCount": 0, "managed": false}, "desk": ` + plain + `}`: "",
+	} {
+		r, err := Load(withFile(t, text))
+		if local, _ := r.Local(); err != nil || local.Name != want {
+			t.Errorf("%s: %v, %q", text, err, local.Name)
+		}
+	}
+}

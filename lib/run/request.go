@@ -31,7 +31,11 @@ type Request struct {
 
 // Decode stores the params in p.
 func (r *Request) Decode(p any) error {
-	if err := json.Unmarshal(r.Params, p); err != nil {
+	err := json.Unmarshal(r.Params, p)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+		err = fmt.Errorf("%q cannot be this %s", wrong.Field, wrong.Value)
+	}
+	if err != nil {
 		return fmt.Errorf("bad params for %s: %w", r.Action, err)
 	}
 	return nil

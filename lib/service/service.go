@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
@@ -17,6 +18,7 @@ import (
 	"github.com/coreos/go-systemd/v22/activation"
 	"github.com/coreos/go-systemd/v22/daemon"
 
+	"cortex/lib/api"
 	"cortex/lib/home"
 	"cortex/lib/version"
 )
@@ -35,32 +37,48 @@ func Main(flags *flag.FlagSet, run func(context.Context, *Daemon) error) int {
 	d := new(Daemon)
 	flags.BoolVar(&d.Systemd, "systemd", false, "log to the journal and use D-Bus (units pass this)")
 	showVersion := flags.Bool("version", false, "print the version and exit")
-	var err error
-	if d.Home, err = home.Find(); err == nil {
-		err = ParseFlags(flags, os.Args[1:], d.Home)
-	}
-	switch {
+	switch err := flags.Parse(os.Args[1:]); {
 	case errors.Is(err, flag.ErrHelp):
 		return 0
 	case err != nil:
-		fmt.Fprintf(os.Stderr, "%s: %v\n", flags.Name(), err)
-		return 2
+		return 2 // the flag package has said why
 	case *showVersion:
 		fmt.Println(version.String)
 		return 0
 	}
 	slog.SetDefault(newLogger(flags.Name(), d.Systemd))
+	if err := d.activate(); err != nil {
+		slog.Error(err.Error())
+		return 1
+	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if err = d.activate(); err == nil {
+	var err error
+	if d.Home, err = home.Find(); err == nil {
+		err = FillFlags(flags, d.Home)
+	}
+	if err == nil {
 		err = run(ctx, d)
 	}
 	if err != nil {
 		slog.Error(err.Error())
+		d.refuse(ctx, fmt.Errorf("%s cannot start: %w", flags.Name(), err))
 		return 1
 	}
 	return 0
+}
+
+// refuse answers with err for a while, before the daemon exits to be tried again. Its callers would
+// otherwise queue on the socket in silence.
+func (d *Daemon) refuse(ctx context.Context, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	routes := http.NewServeMux()
+	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		Fail(w, &api.Error{Status: http.StatusServiceUnavailable, Code: api.CodeBadConfig, Message: err.Error()})
+	})
+	_ = d.Serve(ctx, routes, func() error { return err }) // it fails if the daemon had got as far as serving
 }
 
 func (d *Daemon) activate() error {

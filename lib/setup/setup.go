@@ -63,7 +63,7 @@ func Registry(dir home.Dir) (made bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	text, err := json.MarshalIndent(map[string]any{"hub": map[string]any{"cortexPath": userHome, "gpuCount": 0}}, "", "  ")
+	text, err := json.MarshalIndent(map[string]any{machines.HubName: map[string]any{"cortexPath": userHome, "gpuCount": 0}}, "", "  ")
 	if err != nil {
 		return false, err
 	}

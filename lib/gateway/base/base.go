@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -62,9 +63,21 @@ func (d *Device) Handle(ctx context.Context, r *run.Request) (any, error) {
 // search always names a folder: without one, such a device's grep hangs on its own stdin.
 func (d *Device) search(ctx context.Context, r *run.Request, params map[string]any) (json.RawMessage, error) {
 	if params != nil && (params["path"] == nil || params["path"] == "") {
-		params["path"] = d.machine().Dir
+		dir, err := d.workDir()
+		if err != nil {
+			return nil, err
+		}
+		params["path"] = dir
 	}
 	return d.command(ctx, r.Action, params)
+}
+
+func (d *Device) workDir() (string, error) {
+	dir := d.machine().Dir
+	if strings.HasPrefix(dir, "~") {
+		return "", fmt.Errorf("%w; give an absolute path", d.tooOld("expand the ~ in its cortexPath"))
+	}
+	return dir, nil
 }
 
 // resultGrace is how long past an action's limit the device may take to report that itself.

@@ -21,7 +21,11 @@ func (d *Device) sendCopy(ctx context.Context, r *run.Request, p wire.CopyParams
 		return none, d.tooOld("send a file")
 	}
 	if !strings.HasPrefix(p.Path, "/") && !strings.Contains(p.Path, ":") {
-		p.Path = d.machine().Dir + "/" + p.Path
+		dir, err := d.workDir()
+		if err != nil {
+			return none, err
+		}
+		p.Path = dir + "/" + p.Path
 	}
 	var info wire.StatResult
 	data, err := d.command(ctx, wire.ActionStat, wire.StatParams{Path: p.Path})
