@@ -35,11 +35,11 @@ func (c *client) dial(ctx context.Context, config Config) (*websocket.Conn, erro
 		WriteBufferSize: wire.MaxFrame, WriteBufferPool: wire.WriteBuffers,
 		NetDialContext: func(dialing context.Context, network, addr string) (net.Conn, error) {
 			conn, err := c.dialTCP(dialing, network, addr)
-			if err == nil {
-				wire.KeepQueueShort(conn)
-				stop = context.AfterFunc(ctx, func() { _ = conn.Close() })
+			if err != nil {
+				return nil, err
 			}
-			return conn, err
+			stop = context.AfterFunc(ctx, func() { _ = conn.Close() })
+			return wire.Tune(conn), nil
 		},
 	}
 	header := http.Header{}

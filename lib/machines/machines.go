@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"strings"
 	"unicode"
 
@@ -109,23 +108,31 @@ func read(dir home.Dir) (*home.Document, *hujson.Object, error) {
 
 func key(member hujson.ObjectMember) string { return member.Name.Value.(hujson.Literal).String() }
 
-var (
-	// A name must be safe in a list, a glob, NAME:PATH and a file name.
-	validName    = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM._-]*$`)
-	absolutePath = regexp.MustCompile(`^(/|~$|~/|[A-Za-z]:[\\/]|\\\\)`)
-)
+// validName reports whether a name is safe in a list, a glob, NAME:PATH and a file name.
+func validName(name string) bool {
+	odd := func(r rune) bool {
+		return !unicode.In(r, unicode.L, unicode.N, unicode.M) && !strings.ContainsRune("._-", r)
+	}
+	return name != "" && name != "all" && len(name) <= maxName && name[0] != '.' && name[0] != '-' && !strings.ContainsFunc(name, odd)
+}
+
+// absolutePath holds for any platform's, and for one from the user's home.
+func absolutePath(path string) bool {
+	slashed := strings.ReplaceAll(path, `\`, "/") + "/"
+	return slashed[0] == '/' || strings.HasPrefix(slashed, "~/") || len(path) > 2 && slashed[1:3] == ":/"
+}
 
 const maxName = 64
 
 func (m Machine) check() error {
 	switch {
-	case !validName.MatchString(m.Name) || len(m.Name) > maxName || m.Name == "all":
+	case !validName(m.Name):
 		return fmt.Errorf(`a name is letters, digits, ".", "_" and "-", at most %d bytes, and not "all"`, maxName)
 	case m.Dir == "":
 		return errors.New(`"cortexPath" is required: the folder that commands start in`)
 	case strings.ContainsFunc(m.Dir, unicode.IsControl):
 		return fmt.Errorf(`"cortexPath" %q has a control character; in JSON each backslash is written twice`, m.Dir)
-	case !absolutePath.MatchString(m.Dir):
+	case !absolutePath(m.Dir):
 		return fmt.Errorf(`"cortexPath" must be absolute or start with ~/, not %q`, m.Dir)
 	case m.GPUCount < 0:
 		return errors.New(`"gpuCount" cannot be negative`)

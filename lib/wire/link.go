@@ -126,7 +126,13 @@ func (l *Link) send(kind int, message []byte) error {
 		// This ends a link whose peer talks but never reads. It allows for 1 KB/s.
 		_ = l.conn.SetWriteDeadline(time.Now().Add(4*l.silence + time.Duration(len(message))*time.Millisecond))
 	}
-	err := l.conn.WriteMessage(kind, message)
+	const tlsRecord = 16 << 10
+	var err error
+	if tcp, ok := transport(l.conn.NetConn()).(*batcher); ok && len(message) > tlsRecord && len(message) <= MaxFrame {
+		err = tcp.gather(func() error { return l.conn.WriteMessage(kind, message) })
+	} else {
+		err = l.conn.WriteMessage(kind, message)
+	}
 	if err != nil && !errors.Is(err, websocket.ErrCloseSent) {
 		l.Close()
 	}
@@ -162,11 +168,5 @@ func closeMessage(code int, reason string) []byte {
 	return websocket.FormatCloseMessage(code, Shorten(reason, maxReason))
 }
 
-// Close drops the connection at once.
-func (l *Link) Close() {
-	conn := l.conn.NetConn()
-	if secure, ok := conn.(interface{ NetConn() net.Conn }); ok {
-		conn = secure.NetConn() // TLS's own goodbye would wait on a stalled peer
-	}
-	_ = conn.Close()
-}
+// Close drops the connection at once, without TLS's goodbye, which would wait on a stalled peer.
+func (l *Link) Close() { _ = transport(l.conn.NetConn()).Close() }

@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// KeepQueueShort stops the kernel from taking megabytes that it cannot send yet. Frames then wait
+// keepQueueShort stops the kernel from taking megabytes that it cannot send yet. Frames then wait
 // in the link's fair queue, and a command does not sit behind a copy on a slow network.
-func KeepQueueShort(conn net.Conn) {
+func keepQueueShort(conn net.Conn) {
 	tcp, ok := conn.(*net.TCPConn)
 	if !ok {
 		return

@@ -2,5 +2,5 @@ package wire
 
 import "net"
 
-// KeepQueueShort does nothing: Windows has no such socket option.
-func KeepQueueShort(net.Conn) {}
+// keepQueueShort does nothing: Windows has no such socket option.
+func keepQueueShort(net.Conn) {}

@@ -52,7 +52,7 @@ func (l listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	wire.KeepQueueShort(raw)
+	raw = wire.Tune(raw)
 	// The choice waits for the first read, so a peer that stays mute holds up no other.
 	return &conn{Conn: raw, stream: sync.OnceValue(func() io.ReadWriter {
 		const tlsHandshake = 0x16
@@ -71,6 +71,7 @@ type conn struct {
 	stream func() io.ReadWriter
 }
 
+func (c *conn) NetConn() net.Conn           { return c.Conn }
 func (c *conn) Read(p []byte) (int, error)  { return c.stream().Read(p) }
 func (c *conn) Write(p []byte) (int, error) { return c.stream().Write(p) }
 
