@@ -6,6 +6,7 @@ import (
 	"maps"
 
 	"cortex/client/files"
+	"cortex/client/probe"
 	"cortex/client/search"
 	"cortex/lib/run"
 	"cortex/lib/wire"
@@ -22,7 +23,9 @@ func (c *client) actionTable() map[string]run.Handler {
 		wire.ActionStat:  plain(disk.Stat),
 		wire.ActionGlob:  plain(inWorkDir(c, search.Glob)),
 		wire.ActionGrep:  plain(inWorkDir(c, search.Grep)),
+		wire.ActionProbe: plain(inWorkDir(c, new(probe.Prober).Probe)),
 	}
+	maps.Copy(table, c.jobActions())
 	maps.Copy(table, c.transferActions())
 	return table
 }

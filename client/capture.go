@@ -1,7 +1,6 @@
 package client
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -80,19 +79,11 @@ func (c *capture) finish() (text, path string) {
 	return text, path
 }
 
-// tidy deletes what has been kept for long enough, now and every hour.
-func (c *client) tidy(ctx context.Context) {
-	for tick := time.Tick(time.Hour); ; {
-		entries, _ := os.ReadDir(c.outputDir()) // there may be none
-		for _, entry := range entries {
-			if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > keepOutputFor {
-				_ = os.Remove(filepath.Join(c.outputDir(), entry.Name()))
-			}
-		}
-		select {
-		case <-tick:
-		case <-ctx.Done():
-			return
+func (c *client) pruneOutput() {
+	entries, _ := os.ReadDir(c.outputDir()) // there may be none
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > keepOutputFor {
+			_ = os.Remove(filepath.Join(c.outputDir(), entry.Name()))
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"cortex/client"
 	"cortex/client/daylog"
+	"cortex/client/job"
 	"cortex/lib/home"
 	"cortex/lib/version"
 )
@@ -30,7 +31,8 @@ func run(args []string) int {
 		ShortUsage: "cortex-client [--config FILE]",
 		LongHelp: "Connects to a Cortex hub and runs what it asks, as this user, until stopped.\n" +
 			"CORTEX_SERVER_URL and CORTEX_CLIENT_TOKEN override the file's serverUrl and clientToken.",
-		FlagSet: flags,
+		FlagSet:     flags,
+		Subcommands: []*ffcli.Command{jobCommand()},
 		Exec: func(ctx context.Context, args []string) error {
 			switch {
 			case len(args) > 0:
@@ -54,6 +56,21 @@ func run(args []string) int {
 		return 1
 	}
 	return 0
+}
+
+func jobCommand() *ffcli.Command {
+	return &ffcli.Command{
+		Name:       job.Subcommand,
+		ShortUsage: "cortex-client job FOLDER",
+		ShortHelp:  "watch over one background job; the client starts this itself",
+		FlagSet:    flag.NewFlagSet(job.Subcommand, flag.ContinueOnError),
+		Exec: func(_ context.Context, args []string) error {
+			if len(args) != 1 {
+				return flag.ErrHelp
+			}
+			return job.Wrap(args[0], os.Stdin, os.Stdout)
+		},
+	}
 }
 
 func serve(ctx context.Context, configPath string) error {

@@ -48,6 +48,8 @@ type BashResult struct {
 	// The files on the device that keep a stream which was cut.
 	StdoutFile string `json:"stdoutFile,omitempty"`
 	StderrFile string `json:"stderrFile,omitempty"`
+	// JobID names a command that was left in the background, on a device that tracks those.
+	JobID JobID `json:"jobId,omitempty"`
 }
 
 // ReadParams names a range of lines. Offset counts from 0.

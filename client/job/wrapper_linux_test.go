@@ -1,0 +1,57 @@
+package job
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"cortex/client/shell"
+	"cortex/lib/home"
+	"cortex/lib/wire"
+)
+
+// TestMain lets the test binary be its own wrapper, as the client is.
+func TestMain(m *testing.M) {
+	if len(os.Args) == 3 && os.Args[1] == Subcommand {
+		_ = Wrap(os.Args[2], os.Stdin, os.Stdout) // the report and the folder tell
+		return
+	}
+	m.Run()
+}
+
+func newStore(t *testing.T) (Store, shell.Settings) {
+	dir := t.TempDir()
+	t.Setenv("HOME", dir)
+	return NewStore(home.Dir(dir), "box"), shell.Settings{Dir: dir}
+}
+
+func TestLogIsWholeWhenTheJobEnds(t *testing.T) {
+	s, settings := newStore(t)
+	settings.Init = "size=3000000"
+	job, err := s.Start(t.Context(), settings, wire.JobStartParams{Command: "head -c $size /dev/zero; echo -n last >&2"})
+	check(t, err)
+	var log strings.Builder
+	result, err := s.Log(t.Context(), wire.JobLogParams{JobParams: wire.JobParams{ID: job.ID, WaitMs: 120_000}}, &log)
+	check(t, err)
+	if log.String() != strings.Repeat("\x00", 3_000_000)+"last" || result.Job.Outcome() != "exited (0)" {
+		t.Errorf("got %d bytes from %+v", log.Len(), result.Job)
+	}
+}
+
+func TestGivingUpDuringTheProfileRunsNothing(t *testing.T) {
+	s, settings := newStore(t)
+	settings.Init = "sleep 600"
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := s.Start(ctx, settings, wire.JobStartParams{Command: "touch ran"}); err == nil || !strings.HasPrefix(err.Error(), "not run") {
+		t.Errorf("got %v, want a refusal", err)
+	}
+	if _, err := os.Stat(filepath.Join(settings.Dir, "ran")); err == nil {
+		t.Error("the command ran")
+	}
+	if left, _ := s.folders(); len(left) > 0 {
+		t.Errorf("left %v", left)
+	}
+}

@@ -1,0 +1,105 @@
+package wire
+
+import (
+	"fmt"
+	"regexp"
+	"time"
+)
+
+// The actions on jobs: commands that outlive the client that started them.
+const (
+	ActionJobStart = "job.start"
+	ActionJobList  = "job.list"
+	ActionJobLog   = "job.log"
+	ActionJobWait  = "job.wait"
+	ActionJobKill  = "job.kill"
+)
+
+// MaxJobWait is the longest that one action waits for a job. A caller with more patience asks again.
+const MaxJobWait = 10 * time.Minute
+
+// A JobID is a device's name and a key, as in "trainer:5f0c9a1e".
+type JobID string
+
+var jobID = regexp.MustCompile(`^(.+):([0-9a-f]{8})$`)
+
+// NewJobID is the inverse of Split.
+func NewJobID(device, key string) JobID { return JobID(device + ":" + key) }
+
+// Split checks an id and returns its parts. The key is safe as a file name.
+func (id JobID) Split() (device, key string, err error) {
+	parts := jobID.FindStringSubmatch(string(id))
+	if parts == nil {
+		return "", "", fmt.Errorf("%q is not a job's id, which looks like trainer:5f0c9a1e", Shorten(string(id), 100))
+	}
+	return parts[1], parts[2], nil
+}
+
+// The states of a job.
+const (
+	JobRunning = "running"
+	JobExited  = "exited"
+	JobKilled  = "killed" // by ActionJobKill
+	JobLost    = "lost"   // its wrapper died, so nobody saw how it ended
+)
+
+// A Job is the result of every job action but list and log.
+type Job struct {
+	ID        JobID     `json:"id"`
+	Device    string    `json:"device"`
+	State     string    `json:"state"`
+	ExitCode  *int      `json:"exitCode"` // null while running, and if lost
+	PID       int       `json:"pid"`      // of its shell
+	Command   string    `json:"command"`
+	Dir       string    `json:"cwd"`
+	StartedAt time.Time `json:"startedAt"`
+	EndedAt   time.Time `json:"endedAt,omitzero"`
+	LogFile   string    `json:"logFile"`
+	LogBytes  int64     `json:"logBytes"`
+	// DroppedBytes is the output that the log could not take. It is known once the job has ended.
+	DroppedBytes int64 `json:"droppedBytes,omitempty"`
+}
+
+// Outcome is the state, with the exit status if there is one.
+func (j Job) Outcome() string {
+	if j.ExitCode == nil {
+		return j.State
+	}
+	return fmt.Sprintf("%s (%d)", j.State, *j.ExitCode)
+}
+
+// JobStartParams are the params of ActionJobStart.
+type JobStartParams struct {
+	Command string `json:"command"`
+	Dir     string `json:"cwd,omitempty"` // as in ExecParams
+}
+
+// JobList is the result of ActionJobList, oldest first.
+type JobList struct {
+	Jobs []Job `json:"jobs"`
+}
+
+// JobParams name a job.
+type JobParams struct {
+	ID JobID `json:"id"`
+	// WaitMs is how long ActionJobWait and ActionJobLog go on while the job runs.
+	WaitMs int64 `json:"wait,omitempty"`
+}
+
+// Wait is the time in force.
+func (p JobParams) Wait() time.Duration {
+	return time.Duration(min(max(p.WaitMs, 0), MaxJobWait.Milliseconds())) * time.Millisecond
+}
+
+// JobLogParams ask for bytes of a job's log, which come on the run's stdout.
+type JobLogParams struct {
+	JobParams
+	Offset int64 `json:"offset,omitempty"` // from the end if negative
+	Limit  int64 `json:"limit,omitempty"`  // 0 for none
+}
+
+// JobLogResult says where in the log those bytes began, and how the job stood at their end.
+type JobLogResult struct {
+	Job    Job   `json:"job"`
+	Offset int64 `json:"offset"`
+}
