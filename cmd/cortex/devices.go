@@ -3,7 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/peterbourgon/ff/v3/ffcli"
 
@@ -13,9 +15,10 @@ import (
 func devicesCommand(gateway *api.Gateway) *ffcli.Command {
 	flags := newFlags("devices")
 	asJSON := jsonFlag(flags)
+	probe := flags.Bool("probe", false, "ask each for its GPUs, load, memory, disk, uptime and ports")
 	return &ffcli.Command{
 		Name:       "devices",
-		ShortUsage: "cortex devices [--json]",
+		ShortUsage: "cortex devices [--probe] [--json]",
 		ShortHelp:  "list the registered machines, and which are online",
 		FlagSet:    flags,
 		Exec: noOperands(func(ctx context.Context) error {
@@ -23,15 +26,58 @@ func devicesCommand(gateway *api.Gateway) *ffcli.Command {
 			if err != nil {
 				return err
 			}
+			if *probe {
+				return printProbes(api.Caller{Gateway: gateway, Name: caller}.Probe(ctx, devices), *asJSON)
+			}
 			return printRows(devices, *asJSON, "NAME STATE PLATFORM GPUS CONNECTED HEARD FOLDER", deviceCells)
 		}),
 	}
 }
 
-func deviceCells(d api.Device) []string {
-	state := "offline"
+func presence(d api.Device) string {
 	if d.Online {
-		state = "online"
+		return "online"
 	}
-	return []string{d.Name, state, cmp.Or(d.Platform, "-"), strconv.Itoa(d.GPUCount), ago(d.ConnectedAt), ago(d.LastHeartbeat), d.Dir}
+	return "offline"
+}
+
+func deviceCells(d api.Device) []string {
+	return []string{d.Name, presence(d), cmp.Or(d.Platform, "-"), strconv.Itoa(d.GPUCount), ago(d.ConnectedAt), ago(d.LastHeartbeat), d.Dir}
+}
+
+// printProbes prints a table of the machines, and one of their GPUs.
+func printProbes(devices []api.ProbedDevice, asJSON bool) error {
+	if err := printRows(devices, asJSON, "NAME STATE LOAD/CORES MEMORY-MIB DISK-FREE-GIB UP PORTS", vitalCells); err != nil || asJSON {
+		return err
+	}
+	var gpus [][]string
+	for _, d := range devices {
+		for _, g := range d.GPUs {
+			gpus = append(gpus, []string{
+				d.Name, strconv.Itoa(g.Index), g.Name, g.UtilPercent.Text("%.0f%%"), g.MemUsedMB.Text("%.0f") + "/" + g.MemTotalMB.Text("%.0f"),
+				g.TempC.Text("%.0fC"), g.PowerW.Text("%.0fW"), api.ProcessesText(g.Processes),
+			})
+		}
+		for _, problem := range d.Problems {
+			if d.Online {
+				say("%s: %s", d.Name, printable(problem, ""))
+			}
+		}
+	}
+	if len(gpus) == 0 {
+		return nil
+	}
+	fmt.Println()
+	return printRows(gpus, false, "DEVICE GPU MODEL BUSY MEMORY-MIB TEMP POWER PROCESSES", func(cells []string) []string { return cells })
+}
+
+func vitalCells(d api.ProbedDevice) []string {
+	v, up := d.Vitals, "?"
+	if v.UptimeSec != nil {
+		up = roughly(time.Duration(*v.UptimeSec) * time.Second)
+	}
+	return []string{
+		d.Name, presence(d.Device), v.LoadAvg1.Text("%.2f") + "/" + v.CPUCores.Text("%.0f"), v.MemUsedMB.Text("%.0f") + "/" + v.MemTotalMB.Text("%.0f"),
+		v.DiskFreeGB.Text("%.1f") + "/" + v.DiskTotalGB.Text("%.1f"), up, api.PortsText(d.Ports),
+	}
 }

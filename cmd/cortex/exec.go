@@ -24,8 +24,8 @@ type execution struct {
 	gateway *api.Gateway
 	params  wire.ExecParams
 
-	timeout                   time.Duration
-	asJSON, terminal, noStdin bool
+	timeout                           time.Duration
+	asJSON, terminal, noStdin, detach bool
 }
 
 func execCommand(gateway *api.Gateway) *ffcli.Command {
@@ -36,6 +36,7 @@ func execCommand(gateway *api.Gateway) *ffcli.Command {
 	flags.BoolVar(&e.asJSON, "json", false, "print one JSON object for each device")
 	flags.BoolVar(&e.terminal, "t", false, "give the command a terminal")
 	flags.BoolVar(&e.noStdin, "n", false, "give the command no input")
+	flags.BoolVar(&e.detach, "detach", false, "leave the command running as a job, and print its id for cortex jobs")
 	return &ffcli.Command{
 		Name:       "exec",
 		ShortUsage: "cortex exec [FLAGS] DEVICES -- COMMAND...",
@@ -56,6 +57,9 @@ func execCommand(gateway *api.Gateway) *ffcli.Command {
 			if err := e.check(args[0]); err != nil {
 				return err
 			}
+			if e.detach {
+				return e.startJob(ctx, args[0])
+			}
 			return e.run(ctx, args[0])
 		},
 	}
@@ -71,8 +75,27 @@ func (e *execution) check(devices string) error {
 		return usagef("--timeout cannot be negative")
 	case e.terminal && (e.asJSON || isSet(devices)):
 		return usagef("-t takes one device, and no --json")
+	case e.detach && (e.terminal || e.timeout > 0 || isSet(devices)):
+		return usagef("--detach takes one device, and neither -t nor --timeout")
 	}
 	e.params.TimeoutMs = (e.timeout + time.Millisecond - 1).Milliseconds()
+	return nil
+}
+
+func (e *execution) startJob(ctx context.Context, device string) error {
+	jobs := api.Caller{Gateway: e.gateway, Name: caller, Waiting: sayWaiting(device)}
+	job, err := jobs.StartJob(ctx, device, wire.JobStartParams{Command: e.params.Command, Dir: e.params.Dir})
+	if err != nil {
+		return &exitError{statusFailed, err}
+	}
+	if e.asJSON {
+		err = printJSON(job)
+	} else {
+		_, err = fmt.Println(printable(string(job.ID), ""))
+	}
+	if err != nil {
+		return &exitError{statusFailed, fmt.Errorf("job %s has started, but: %w", job.ID, err)}
+	}
 	return nil
 }
 
@@ -119,9 +142,14 @@ func (e *execution) on(ctx context.Context, keys *keys, req api.Request) (int, e
 	case result.TimedOut:
 		return result.ExitCode, &api.Error{Code: wire.CodeTimeout, Message: "timed out after " + e.timeout.String()}
 	}
-	// A Windows status has 32 bits, and its low 8 may be all zero.
-	if result.ExitCode < 0 || result.ExitCode > 255 {
-		return 1, fmt.Errorf("the command ended with status %#x", uint32(result.ExitCode))
+	return ownStatus(result.ExitCode)
+}
+
+// ownStatus turns a command's status into one to exit with. A Windows status has 32 bits, and its
+// low 8 may be all zero.
+func ownStatus(status int) (int, error) {
+	if status < 0 || status > 255 {
+		return 1, fmt.Errorf("the command ended with status %#x", uint32(status))
 	}
-	return result.ExitCode, nil
+	return status, nil
 }

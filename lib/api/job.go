@@ -1,0 +1,154 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"cortex/lib/wire"
+)
+
+// A Caller uses devices' jobs and probes under one name.
+type Caller struct {
+	Gateway       *Gateway
+	Name, Session string     // for the audit log
+	Waiting       func(bool) // as in a Request
+}
+
+// CodeUnsupported is the code of the error for a device whose client lacks an action. Nothing was run.
+const CodeUnsupported = "unsupported"
+
+func (c Caller) run(ctx context.Context, req Request) error {
+	req.Caller, req.Session, req.Waiting = c.Name, c.Session, c.Waiting
+	err := c.Gateway.Run(ctx, req)
+	if !HasCode(err, CodeActionFailed) || err.Error() != "Unknown action: "+req.Action {
+		return err
+	}
+	lacks := "does not track jobs"
+	if req.Action == wire.ActionProbe {
+		lacks = "cannot be probed"
+	}
+	return &Error{Code: CodeUnsupported, Message: fmt.Sprintf("%s has an older client, which %s", req.Device, lacks)}
+}
+
+// StartJob starts a job at most once.
+func (c Caller) StartJob(ctx context.Context, device string, p wire.JobStartParams) (job wire.Job, err error) {
+	err = c.run(ctx, Request{Device: device, Action: wire.ActionJobStart, Params: p, Result: &job})
+	return job, err
+}
+
+// ListJobs returns the jobs of all those devices, oldest first, and an error for each that did not tell.
+func (c Caller) ListJobs(ctx context.Context, devices []Device) (jobs []wire.Job, unasked []error) {
+	for _, answer := range survey[wire.JobList](ctx, c, devices, wire.ActionJobList) {
+		if jobs = append(jobs, answer.result.Jobs...); answer.err != nil {
+			unasked = append(unasked, fmt.Errorf("could not ask %s: %w", answer.device.Name, answer.err))
+		}
+	}
+	slices.SortStableFunc(jobs, func(a, b wire.Job) int { return a.StartedAt.Compare(b.StartedAt) })
+	return jobs, unasked
+}
+
+// WaitJob returns the job once it has ended, or still running after limit, unless that is 0.
+func (c Caller) WaitJob(ctx context.Context, id wire.JobID, limit time.Duration) (job wire.Job, err error) {
+	giveUp := time.Now().Add(limit)
+	err = c.persist(ctx, id, func(device string) (bool, error) {
+		wait := wire.MaxJobWait
+		if limit > 0 {
+			wait = time.Until(giveUp) + time.Millisecond
+		}
+		err := c.run(ctx, Request{Device: device, Action: wire.ActionJobWait, Params: wire.JobParams{ID: id, WaitMs: wait.Milliseconds()}, Result: &job})
+		return job.State != wire.JobRunning || limit > 0 && time.Now().After(giveUp), err
+	})
+	return job, err
+}
+
+// KillJob ends a job, if it is running, and returns it.
+func (c Caller) KillJob(ctx context.Context, id wire.JobID) (job wire.Job, err error) {
+	err = c.persist(ctx, id, func(device string) (bool, error) {
+		return true, c.run(ctx, Request{Device: device, Action: wire.ActionJobKill, Params: wire.JobParams{ID: id}, Result: &job})
+	})
+	return job, err
+}
+
+// CopyJobLog writes each byte of a job's log to out once: those there now, or with follow all up to the job's end.
+func (c Caller) CopyJobLog(ctx context.Context, id wire.JobID, follow bool, out io.Writer) (wire.Job, error) {
+	var result wire.JobLogResult
+	copied := &tally{Writer: out}
+	err := c.persist(ctx, id, func(device string) (bool, error) {
+		p := wire.JobLogParams{JobParams: wire.JobParams{ID: id}, Offset: copied.bytes}
+		if follow {
+			p.WaitMs = wire.MaxJobWait.Milliseconds()
+		}
+		err := c.run(ctx, Request{Device: device, Action: wire.ActionJobLog, Params: p, Result: &result, Stdout: copied})
+		return !follow || result.Job.State != wire.JobRunning, err
+	})
+	return result.Job, err
+}
+
+type tally struct {
+	io.Writer
+	bytes int64
+}
+
+func (t *tally) Write(p []byte) (int, error) {
+	n, err := t.Writer.Write(p)
+	t.bytes += int64(n)
+	return n, err
+}
+
+// ReadJobLog returns at most limit bytes of a job's log. A negative offset counts from its end.
+func (c Caller) ReadJobLog(ctx context.Context, id wire.JobID, offset, limit int64) (piece []byte, result wire.JobLogResult, err error) {
+	var got bytes.Buffer
+	err = c.persist(ctx, id, func(device string) (bool, error) {
+		got.Reset()
+		p := wire.JobLogParams{JobParams: wire.JobParams{ID: id}, Offset: offset, Limit: limit}
+		return true, c.run(ctx, Request{Device: device, Action: wire.ActionJobLog, Params: p, Result: &result, Stdout: &got})
+	})
+	return got.Bytes(), result, err
+}
+
+// persist repeats a step that is safe to repeat until it is done, through restarts of the job's
+// client and of the hub. Only a device that is out of reach from the start is an error.
+func (c Caller) persist(ctx context.Context, id wire.JobID, step func(device string) (done bool, err error)) error {
+	device, _, err := id.Split()
+	if err != nil {
+		return err
+	}
+	for first := true; ; first = false {
+		done, err := step(device)
+		if interrupted(err) || !first && unreachable(err) {
+			done, err = false, c.awaitDevice(ctx, device, id)
+		}
+		if done || err != nil {
+			return err
+		}
+	}
+}
+
+func interrupted(err error) bool {
+	return HasCode(err, wire.CodeUnknown) || HasCode(err, wire.CodeCancelled) || HasCode(err, wire.CodeBusy)
+}
+
+func unreachable(err error) bool { return HasCode(err, CodeOffline) || HasCode(err, CodeNotRunning) }
+
+// awaitDevice returns once the device answers for the job again.
+func (c Caller) awaitDevice(ctx context.Context, device string, id wire.JobID) (err error) {
+	const askEvery = 250 * time.Millisecond
+	endWait := (&attachment{req: Request{Waiting: c.Waiting}}).announceWait()
+	defer func() { endWait(err == nil) }()
+	c.Waiting = nil // this is one wait, however many runs it takes
+	for {
+		select {
+		case <-time.After(askEvery):
+		case <-ctx.Done():
+			return fmt.Errorf("%s went out of reach, and is not back: %w", device, context.Cause(ctx))
+		}
+		err := c.run(ctx, Request{Device: device, Action: wire.ActionJobWait, Params: wire.JobParams{ID: id}})
+		if !interrupted(err) && !unreachable(err) && ctx.Err() == nil {
+			return err
+		}
+	}
+}

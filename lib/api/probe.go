@@ -1,0 +1,72 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"cortex/lib/wire"
+)
+
+// A ProbedDevice is a device with what it is doing. If it could not be probed, its one problem says why.
+type ProbedDevice struct {
+	Device
+	wire.Probe
+}
+
+// Probe asks all those devices at once, and returns within 15 s.
+func (c Caller) Probe(ctx context.Context, devices []Device) []ProbedDevice {
+	probed := make([]ProbedDevice, len(devices))
+	for i, answer := range survey[wire.Probe](ctx, c, devices, wire.ActionProbe) {
+		probed[i] = ProbedDevice{answer.device, answer.result}
+		if answer.err != nil {
+			probed[i].Problems = []string{answer.err.Error()}
+		}
+	}
+	return probed
+}
+
+const (
+	surveyLimit = 14 * time.Second
+	// surveyWait is enough for a device to come back from a restart of the gateway, and holds nobody up.
+	surveyWait = 2 * time.Second
+)
+
+type answer[T any] struct {
+	device Device // with Online brought up to date
+	result T
+	err    error
+}
+
+// survey performs an action that only reads on every device at once. It does not wait for a
+// silent device to confirm that the action is cancelled.
+func survey[T any](ctx context.Context, c Caller, devices []Device, action string) []answer[T] {
+	ctx, cancel := context.WithTimeoutCause(ctx, surveyLimit, fmt.Errorf("no answer within %v", surveyLimit))
+	defer cancel()
+	c.Waiting = nil // runs may outlast this call
+	pending := make([]chan answer[T], len(devices))
+	for i, device := range devices {
+		pending[i] = make(chan answer[T], 1)
+		go func() {
+			a := answer[T]{device: device}
+			a.err = c.run(ctx, Request{Device: device.Name, Action: action, Result: &a.result, MaxWait: surveyWait})
+			if HasCode(a.err, CodeOffline) {
+				a.device.Online, a.err = false, &Error{Code: CodeOffline, Message: "it is offline"}
+			} else if a.err == nil {
+				a.device.Online = true
+			}
+			pending[i] <- a
+		}()
+	}
+	answers := make([]answer[T], len(devices))
+	for i, device := range devices {
+		select {
+		case answers[i] = <-pending[i]:
+		case <-ctx.Done():
+			if answers[i] = (answer[T]{device: device, err: context.Cause(ctx)}); len(pending[i]) > 0 {
+				answers[i] = <-pending[i]
+			}
+		}
+	}
+	return answers
+}
