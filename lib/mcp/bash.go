@@ -33,7 +33,7 @@ func (s *server) addBashTool(catalogue string) {
 			"command":           text("The command"),
 			"timeout":           timeout,
 			"description":       text("What the command does, in a few words, for the user"),
-			"run_in_background": boolean("Return at once and leave the command running, with no timeout"),
+			"run_in_background": boolean("Return at once and leave the command running as a job, with no timeout; see remote_job"),
 		}, "command"),
 	}, s.bash)
 }

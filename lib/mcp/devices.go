@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 type listInput struct {
 	Name   string `json:"name"`
 	Offset int    `json:"offset"`
+	Probe  bool   `json:"probe"`
 }
 
 func (s *server) addDeviceTools() {
@@ -26,6 +28,7 @@ func (s *server) addDeviceTools() {
 		InputSchema: object(properties{
 			"name":   text("Only devices whose name contains this"),
 			"offset": count("Devices to skip"),
+			"probe":  boolean("Also ask each for its GPUs' use and processes, load, memory, disk and listening ports, as to pick a free GPU"),
 		}),
 	}, s.listDevices)
 }
@@ -35,14 +38,19 @@ func (s *server) listDevices(ctx context.Context, _ *sdk.CallToolRequest, in lis
 	if err != nil {
 		return nil, err
 	}
+	devices = slices.DeleteFunc(devices, func(d api.Device) bool { return !strings.Contains(d.Name, in.Name) })
+	devices = devices[min(in.Offset, len(devices)):]
 	var lines []string
-	for _, d := range devices {
-		if strings.Contains(d.Name, in.Name) {
+	if in.Probe {
+		for _, d := range s.caller().Probe(ctx, devices) {
+			lines = append(lines, describeProbe(d))
+		}
+	} else {
+		for _, d := range devices {
 			lines = append(lines, describeDevice(d))
 		}
 	}
-	list := strings.Join(lines[min(in.Offset, len(lines)):], "\n")
-	return textResult(cmp.Or(page(list, in.Offset, maxListChars), "No devices found")), nil
+	return textResult(cmp.Or(page(strings.Join(lines, "\n"), in.Offset, maxListChars), "No devices found")), nil
 }
 
 func describeDevice(d api.Device) string {
@@ -57,4 +65,26 @@ func describeDevice(d api.Device) string {
 		system = "Windows"
 	}
 	return fmt.Sprintf("%s: %s, %s, %s, %s", d.Name, state, system, gpus(d.GPUCount), d.Dir)
+}
+
+// describeProbe keeps to one line, as offset counts lines.
+func describeProbe(d api.ProbedDevice) string {
+	parts, v := []string{describeDevice(d.Device)}, d.Vitals
+	if !d.Online {
+		return parts[0]
+	}
+	if v != (wire.Vitals{}) {
+		parts = append(parts, fmt.Sprintf("load %s on %s cores, %s of %s MiB of memory used, %s of %s GiB of disk free, up %s s, listening ports: %s",
+			v.LoadAvg1.Text("%.2f"), v.CPUCores.Text("%.0f"), v.MemUsedMB.Text("%.0f"), v.MemTotalMB.Text("%.0f"),
+			v.DiskFreeGB.Text("%.1f"), v.DiskTotalGB.Text("%.1f"), v.UptimeSec.Text("%.0f"), api.PortsText(d.Ports)))
+	}
+	for _, g := range d.GPUs {
+		parts = append(parts, fmt.Sprintf("GPU %d (%s): %s busy, %s of %s MiB used, %s C, %s W, processes: %s",
+			g.Index, g.Name, g.UtilPercent.Text("%.0f%%"), g.MemUsedMB.Text("%.0f"), g.MemTotalMB.Text("%.0f"),
+			g.TempC.Text("%.0f"), g.PowerW.Text("%.0f"), api.ProcessesText(g.Processes)))
+	}
+	for _, problem := range d.Problems {
+		parts = append(parts, "problem: "+problem)
+	}
+	return strings.ReplaceAll(strings.Join(parts, " | "), "\n", " ")
 }

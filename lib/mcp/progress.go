@@ -10,6 +10,17 @@ import (
 // remindEvery keeps a wait alive in clients whose time limit starts again at each notification.
 const remindEvery = 10 * time.Second
 
+// watchWaits returns what a request needs as its Waiting, which is nil unless the call wants progress.
+func watchWaits(ctx context.Context, call *sdk.CallToolRequest, device string) (waiting func(bool), stop func()) {
+	token := call.Params.GetProgressToken()
+	if token == nil {
+		return nil, func() {}
+	}
+	waits := make(chan bool, 1)
+	go reportWaits(ctx, call.Session, token, device, waits)
+	return func(waiting bool) { waits <- waiting }, func() { close(waits) }
+}
+
 // reportWaits tells the client while a call's device is out of reach, until waits is closed.
 func reportWaits(ctx context.Context, client *sdk.ServerSession, token any, device string, waits <-chan bool) {
 	var remind <-chan time.Time

@@ -49,6 +49,7 @@ func NewServer(ctx context.Context, dir home.Dir, session Session) *sdk.Server {
 		instructions: openInstructionLog(dir, session),
 	}
 	s.addDeviceTools()
+	s.addJobTool()
 	followCatalogue(ctx, s.gateway, s.addRemoteTools)
 	return s.protocol
 }

@@ -47,13 +47,14 @@ func explain(err error) string {
 // run performs the action that a call asks for. The end of ctx cancels it.
 func (s *server) run(ctx context.Context, call *sdk.CallToolRequest, req api.Request) error {
 	req.Caller, req.Session = caller, string(s.session)
-	if token := call.Params.GetProgressToken(); token != nil {
-		waits := make(chan bool, 1)
-		defer close(waits)
-		req.Waiting = func(waiting bool) { waits <- waiting }
-		go reportWaits(ctx, call.Session, token, req.Device, waits)
-	}
+	waiting, stopReports := watchWaits(ctx, call, req.Device)
+	defer stopReports()
+	req.Waiting = waiting
 	return s.gateway.Run(ctx, req)
+}
+
+func (s *server) caller() api.Caller {
+	return api.Caller{Gateway: s.gateway, Name: caller, Session: string(s.session)}
 }
 
 func textResult(text string) *sdk.CallToolResult {

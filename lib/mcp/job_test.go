@@ -1,0 +1,74 @@
+package mcp_test
+
+import (
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// held ends with the device's folder at the latest.
+const held = "while [ -e hold ]; do sleep 0.02; done"
+
+func (c *client) startJob(command string) (id string) {
+	c.t.Helper()
+	text := c.ok("remote_bash", args{"device": "lab", "command": command, "run_in_background": true})
+	found := regexp.MustCompile(`^Background process started with PID \d+\nJob id: (.*)\n`).FindStringSubmatch(text)
+	if found == nil {
+		c.t.Fatalf("no job in %q", text)
+	}
+	return found[1]
+}
+
+func TestJobs(t *testing.T) {
+	hub, lab, c := startLab(t)
+	equal(t, c.ok("remote_job", args{"action": "list"}), "No jobs found")
+	hold := put(t, lab.Dir, "hold", "")
+	first := c.startJob("seq 200; echo $$ >pid; " + held + "; exit 3")
+	second := c.startJob(held)
+	awaitPID(t, lab.Dir)
+
+	holds(t, c.ok("remote_job", args{"action": "wait", "id": first, "timeout": 1}), first+": running, PID ", "\"\n181\n", "continue with offset=692]")
+	holds(t, c.ok("remote_job", args{"action": "logs", "id": first, "tail": 2}), "\"\n199\n200\n[bytes 684 to 692 of 692 in ")
+	holds(t, c.ok("remote_job", args{"action": "kill", "id": second}), second+": killed (143)")
+	lines := strings.Split(c.ok("remote_job", args{"action": "list"}), "\n")
+	equal(t, len(lines), 2)
+	holds(t, lines[0], second+": killed")
+	equal(t, c.ok("remote_job", args{"action": "list", "device": "lab", "offset": 1}), lines[1])
+
+	done := c.start(c.ctx, &sdk.CallToolParams{Name: "remote_job", Arguments: args{"action": "wait", "id": first}})
+	lab.Stop(syscall.SIGKILL)
+	check(t, os.Remove(hold))
+	lab.Launch()
+	ended := receive(c, done)
+	equal(t, ended.IsError, true)
+	holds(t, textOf(ended), first+": exited (3)", "200\n")
+
+	holds(t, c.fails("remote_job", args{"action": "logs"}), "is not a job's id")
+	holds(t, c.fails("remote_job", args{"action": "kill", "id": first, "device": "hub"}), "is not on hub")
+	holds(t, c.fails("remote_job", args{"action": "logs", "id": first, "tail": 1, "offset": 0}), "not both")
+	holds(t, c.fails("remote_job", args{"action": "list", "device": "nosuch"}), "unknown device")
+	lab.Stop(syscall.SIGTERM)
+	hub.Await("lab", false)
+	equal(t, c.ok("remote_job", args{"action": "list"}), "No jobs found\ncould not ask lab: it is offline")
+}
+
+func TestJobLogPagesSplitNoCharacter(t *testing.T) {
+	_, lab, c := startLab(t)
+	whole := "x" + strings.Repeat("汉", 25_000)
+	id := c.startJob("cat " + put(t, lab.Dir, "text", whole))
+	c.ok("remote_job", args{"action": "wait", "id": id})
+	page := regexp.MustCompile(`\n(.*)\n\[bytes .*?(?:continue with offset=(\d+))?\]$`)
+	var pieces []string
+	for next := "0"; next != ""; {
+		offset, _ := strconv.Atoi(next)
+		found := page.FindStringSubmatch(c.ok("remote_job", args{"action": "logs", "id": id, "offset": offset}))
+		pieces, next = append(pieces, found[1]), found[2]
+	}
+	equal(t, len(pieces), 3)
+	equal(t, strings.Join(pieces, ""), whole)
+}
