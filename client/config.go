@@ -52,7 +52,7 @@ func LoadConfig(path string) (Config, error) {
 	c := Config{
 		path:   path,
 		Name:   cmp.Or(strings.TrimSpace(file.DeviceName), hostname),
-		KeyPin: strings.TrimSpace(file.ServerKey),
+		KeyPin: cmp.Or(os.Getenv("CORTEX_SERVER_KEY"), strings.TrimSpace(file.ServerKey)),
 		Token:  cmp.Or(strings.TrimSpace(os.Getenv(wire.TokenVariable)), strings.TrimSpace(file.Token)),
 	}
 	if c.URL, err = hubURL(cmp.Or(override, strings.TrimSpace(file.ServerURL)), file); err != nil {

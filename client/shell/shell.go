@@ -185,6 +185,6 @@ func badDir(dir string) error {
 func environment() []string {
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return name == wire.TokenVariable || name == "CORTEX_SERVER_URL"
+		return name == wire.TokenVariable || strings.HasPrefix(name, "CORTEX_SERVER_")
 	})
 }

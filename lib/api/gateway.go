@@ -37,6 +37,9 @@ type Device struct {
 	LastHeartbeat time.Time `json:"lastHeartbeat,omitzero"`
 	Capabilities  []string  `json:"capabilities,omitempty"`
 	Version       string    `json:"version,omitempty"`
+	Arch          string    `json:"arch,omitempty"`
+	BundleHash    string    `json:"bundleHash,omitempty"`
+	UpdateHeldBy  []string  `json:"updateHeldBy,omitempty"`
 	PID           int       `json:"pid,omitempty"`
 }
 

@@ -1,8 +1,6 @@
 package gateway
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,15 +21,15 @@ var upgrader = websocket.Upgrader{ReadBufferSize: 4096, WriteBufferSize: wire.Ma
 
 // serveDevice answers the device port, on any path.
 func (g *gateway) serveDevice(w http.ResponseWriter, r *http.Request) {
-	config := g.currentConfig()
+	config, token := g.currentConfig(), r.Header.Get(wire.TokenHeader)
 	switch {
 	case !g.AllowPlain && !port.Private(r):
 		http.Error(w, "this hub takes plain ws:// only from itself; use wss:// with its serverKey, or start it with --allow-plain", http.StatusForbidden)
 	case config.unusable() != nil:
 		// Not close code 4005, on which a client would exit for good.
 		http.Error(w, "the hub's configuration is broken; see `cortex status` there", http.StatusServiceUnavailable)
-	case !sameToken(r.Header.Get(wire.TokenHeader), config.token):
-		http.Error(w, "missing or wrong "+wire.TokenVariable, http.StatusUnauthorized)
+	case g.tokens.Owner(token) == "" && !config.isShared(token):
+		http.Error(w, "the token is missing, wrong or revoked", http.StatusUnauthorized)
 	default:
 		socket, err := upgrader.Upgrade(w, r, nil)
 		if err != nil {
@@ -42,23 +40,23 @@ func (g *gateway) serveDevice(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		// Returning frees the HTTP server's buffers, which counts with thousands of devices.
-		go g.admit(wire.NewLink(socket, wire.SilenceLimit), r.RemoteAddr)
+		go g.admit(wire.NewLink(socket, wire.SilenceLimit), token, r.RemoteAddr)
 	}
 }
 
-// sameToken compares hashes, so that its time depends on neither the token nor its length.
-func sameToken(given, want string) bool {
-	a, b := sha256.Sum256([]byte(given)), sha256.Sum256([]byte(want))
-	return subtle.ConstantTimeCompare(a[:], b[:]) == 1
-}
-
 // admit serves a socket from its hello to its end.
-func (g *gateway) admit(link *wire.Link, from string) {
+func (g *gateway) admit(link *wire.Link, token, from string) {
 	defer link.Close()
 	hello, refusal := readHello(link)
-	var c *conn
+	if refusal == errOnlyChecking {
+		return
+	}
 	if refusal == nil {
 		g.machine(hello.Device)
+		refusal = g.checkToken(token, hello.Device)
+	}
+	var c *conn
+	if refusal == nil {
 		c = g.newConn(link, hello)
 		refusal = g.join(c)
 	}
@@ -78,6 +76,9 @@ func (g *gateway) admit(link *wire.Link, from string) {
 	}
 }
 
+// errOnlyChecking stands for a peer that left in good order without a hello, as `cortex-client check` does.
+var errOnlyChecking = new(websocket.CloseError)
+
 func readHello(link *wire.Link) (hello wire.Hello, refusal *websocket.CloseError) {
 	late := &websocket.CloseError{Code: wire.CloseMissingName, Text: fmt.Sprintf("Missing device name: no hello within %v", helloWait)}
 	deadline := time.AfterFunc(helloWait, func() { link.CloseWith(late.Code, late.Text) })
@@ -89,6 +90,8 @@ func readHello(link *wire.Link) (hello wire.Hello, refusal *websocket.CloseError
 		err = json.Unmarshal(message, &hello)
 	}
 	switch {
+	case websocket.IsCloseError(err, websocket.CloseNormalClosure):
+		return hello, errOnlyChecking
 	case err != nil:
 		return hello, &websocket.CloseError{Code: websocket.CloseProtocolError, Text: "malformed hello: " + err.Error()}
 	case hello.Type != wire.TypeHello:

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,6 +12,7 @@ import (
 	"cortex/lib/api"
 	"cortex/lib/machines"
 	"cortex/lib/notice"
+	"cortex/lib/setup"
 	"cortex/lib/wire"
 )
 
@@ -21,13 +21,14 @@ type config struct {
 	registry    machines.Registry
 	hasRegistry bool
 	registryErr error
-	token       string
+	token       string // the shared one; empty if it is off
+	hasToken    bool
 	tokenErr    error
 }
 
 // unusable says why the gateway cannot serve at all: one of the files has never been good.
 func (c config) unusable() error {
-	if c.hasRegistry && c.token != "" {
+	if c.hasRegistry && c.hasToken {
 		return nil
 	}
 	return &api.Error{
@@ -64,8 +65,10 @@ func (g *gateway) reload() {
 	if next.registryErr = err; err == nil {
 		next.registry, next.hasRegistry = registry, true
 	}
-	token, err := g.readToken()
-	next.token, next.tokenErr = cmp.Or(token, old.token), err
+	token, err := setup.SharedToken(g.home)
+	if next.tokenErr = err; err == nil {
+		next.token, next.hasToken = token, true
+	}
 
 	g.mu.Lock()
 	g.config = next
@@ -81,17 +84,6 @@ func (g *gateway) reload() {
 		}
 		notice.Post(g.home, "gateway", text)
 	}
-}
-
-func (g *gateway) readToken() (string, error) {
-	env, err := g.home.Env()
-	if err != nil {
-		return "", err
-	}
-	if token := env.Get(wire.TokenVariable); token != "" {
-		return token, nil
-	}
-	return "", fmt.Errorf("%s has no %s; `cortex init` adds one", g.home.Config(".env"), wire.TokenVariable)
 }
 
 // applyRegistry brings connected devices in line with a new registry. g.mu is held.

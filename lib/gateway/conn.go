@@ -36,6 +36,7 @@ type conn struct {
 	mu       sync.Mutex // guards all below
 	heard    time.Time
 	uptimeMs uint64
+	heldBy   []string
 	routes   map[wire.ID]*route // nil once the connection has ended
 }
 
@@ -118,7 +119,7 @@ func (c *conn) handleJSON(message []byte) error {
 	case beat.Type == wire.TypeHeartbeat:
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.uptimeMs = max(c.uptimeMs, beat.UptimeMs)
+		c.uptimeMs, c.heldBy = max(c.uptimeMs, beat.UptimeMs), beat.UpdateHeldBy
 	case beat.Type == wire.TypeResult && c.base != nil:
 		return c.base.Deliver(message)
 	case beat.Type == wire.TypeResult || beat.Type == wire.TypeHello:
@@ -131,6 +132,12 @@ func (c *conn) lastHeard() time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.heard
+}
+
+func (c *conn) updateHeldBy() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.heldBy
 }
 
 // clock is what a caller makes its id from.

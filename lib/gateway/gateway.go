@@ -16,6 +16,7 @@ import (
 	"cortex/lib/gateway/audit"
 	"cortex/lib/gateway/base"
 	"cortex/lib/gateway/port"
+	"cortex/lib/gateway/tokens"
 	"cortex/lib/home"
 	"cortex/lib/machines"
 	"cortex/lib/service"
@@ -33,6 +34,7 @@ type gateway struct {
 	started time.Time
 	audit   *audit.Log
 	port    api.DevicePort
+	tokens  *tokens.Store
 	streams base.Streams
 
 	reloading sync.Mutex // orders reloads; taken before mu
@@ -59,6 +61,9 @@ func Run(ctx context.Context, d *service.Daemon, options Options) error {
 		port:  api.DevicePort{Addr: d.TCP[0].Addr().String(), KeyPin: wire.KeyPin(key.Leaf)},
 		slots: map[string]*slot{}, subscribers: map[chan api.DeviceEvent]struct{}{}, gpuCounts: map[string]int{},
 	}
+	if g.tokens, err = tokens.Open(d.Home); err != nil {
+		return err
+	}
 	if g.audit, err = audit.Open(d.Home); err != nil {
 		return err
 	}
@@ -82,6 +87,7 @@ func (g *gateway) routes() *http.ServeMux {
 	mux.HandleFunc("GET /v1/run", g.serveCaller)
 	mux.HandleFunc("GET /v1/devices", g.serveDevices)
 	mux.HandleFunc("GET /v1/events", g.serveEvents)
+	mux.HandleFunc("PUT /v1/token", g.serveToken)
 	mux.HandleFunc("GET /v1/port", func(w http.ResponseWriter, _ *http.Request) { service.Reply(w, g.port) })
 	mux.HandleFunc("GET /v1/audit", func(w http.ResponseWriter, r *http.Request) {
 		limit, _ := strconv.Atoi(r.FormValue("limit")) // none means all

@@ -48,7 +48,7 @@ func (g *gateway) join(c *conn) *websocket.CloseError {
 		}
 		sameClient := c.hello.Instance != wire.Instance{} && c.hello.Instance == rival.hello.Instance
 		if !sameClient && rival.link.Ping(pingWait) {
-			return &websocket.CloseError{Code: wire.CloseAlreadyConnected, Text: "Device already connected"}
+			return errAlreadyConnected
 		}
 		stale = rival
 		stale.link.Close()
@@ -107,7 +107,7 @@ func (g *gateway) await(ctx context.Context, name string, resume bool, maxWait t
 				return nil, &api.Error{
 					Status: http.StatusServiceUnavailable, Code: api.CodeOffline,
 					Message: fmt.Sprintf("Device %q is not online; %s", name, g.whoIsOnline()),
-					Hint:    "start cortex-client there; its log is in ~/.cortex/logs",
+					Hint:    "`cortex devices` says why",
 				}
 			}
 			expired = time.After(wait)
@@ -193,6 +193,7 @@ func (g *gateway) devices() ([]api.Device, error) {
 		if c := s.conn; c != nil {
 			d.Online, d.ConnectedAt, d.LastHeartbeat = true, c.since, c.lastHeard()
 			d.Capabilities, d.Version, d.PID = c.hello.Capabilities, c.hello.Version, c.hello.PID
+			d.Arch, d.BundleHash, d.UpdateHeldBy = c.hello.Arch, c.hello.BundleHash, c.updateHeldBy()
 		}
 		devices = append(devices, d)
 	}

@@ -24,7 +24,11 @@ func ReadText(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), MaxConfigSize+1))
+	return readText(path, f)
+}
+
+func readText(path string, content io.Reader) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(content, unicode.BOMOverride(transform.Nop)), MaxConfigSize+1))
 	if len(text) > MaxConfigSize {
 		return nil, fmt.Errorf("%s is larger than %d MiB", path, MaxConfigSize>>20)
 	}
@@ -40,7 +44,17 @@ type Document struct {
 
 // ReadDocument parses the file at path.
 func ReadDocument(path string) (*Document, error) {
-	text, err := ReadText(path)
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	return ParseDocument(path, f)
+}
+
+// ParseDocument parses a file's content. Its errors name path.
+func ParseDocument(path string, content io.Reader) (*Document, error) {
+	text, err := readText(path, content)
 	if err != nil {
 		return nil, err
 	}

@@ -24,9 +24,16 @@ type Machine struct {
 	Intermittent bool   `json:"intermittent"`
 	ShellInit    string `json:"shellInit"`
 	SpareShell   bool   `json:"spareShell"`
+	Command      string `json:"clientCommand"`
 	Connection   string `json:"clientConnection"`
 	ReversePort  int    `json:"clientReversePort"`
 }
+
+// The values of "clientConnection".
+const (
+	RouteDirect  = "direct"
+	RouteReverse = "ssh-reverse"
+)
 
 // A Registry is the machines in the file's order. It never changes once loaded.
 type Registry struct {
@@ -76,7 +83,7 @@ func Load(dir home.Dir) (Registry, error) {
 		if err := doc.Decode(entry.Value, &m); err != nil {
 			return Registry{}, err
 		}
-		err := m.check()
+		err := m.Check()
 		if _, twice := r.byName[m.Name]; twice {
 			err = errors.New("the name is used twice")
 		} else if err == nil && entry.Value.Find("/gpuCount") == nil {
@@ -124,7 +131,8 @@ func absolutePath(path string) bool {
 
 const maxName = 64
 
-func (m Machine) check() error {
+// Check says what is wrong with an entry.
+func (m Machine) Check() error {
 	switch {
 	case !validName(m.Name):
 		return fmt.Errorf(`a name is letters, digits, ".", "_" and "-", at most %d bytes, and not "all"`, maxName)
@@ -136,32 +144,14 @@ func (m Machine) check() error {
 		return fmt.Errorf(`"cortexPath" must be absolute or start with ~/, not %q`, m.Dir)
 	case m.GPUCount < 0:
 		return errors.New(`"gpuCount" cannot be negative`)
-	case m.Connection != "" && m.Connection != "direct" && m.Connection != "ssh-reverse":
+	case m.Connection != "" && m.Connection != RouteDirect && m.Connection != RouteReverse:
 		return fmt.Errorf(`"clientConnection" must be "direct" or "ssh-reverse", not %q`, m.Connection)
-	case m.Connection == "ssh-reverse" && m.SSH == "":
+	case m.Connection == RouteReverse && m.SSH == "":
 		return errors.New(`"clientConnection": "ssh-reverse" needs "ssh"`)
-	case m.ReversePort != 0 && m.Connection != "ssh-reverse":
+	case m.ReversePort != 0 && m.Connection != RouteReverse:
 		return errors.New(`"clientReversePort" needs "clientConnection": "ssh-reverse"`)
 	case m.ReversePort != 0 && (m.ReversePort < 1024 || m.ReversePort > 65535):
 		return errors.New(`"clientReversePort" must be from 1024 to 65535`)
 	}
 	return nil
-}
-
-// SetGPUCounts stores the counts of the named machines, and leaves the rest of the file as it is.
-func SetGPUCounts(dir home.Dir, counts map[string]int) error {
-	return home.Locked(Path(dir), func() error {
-		doc, entries, err := read(dir)
-		if err != nil {
-			return err
-		}
-		for i := range entries.Members {
-			entry := &entries.Members[i]
-			count, changed := counts[key(*entry)]
-			if value := entry.Value.Find("/gpuCount"); changed && value != nil {
-				value.Value = hujson.Int(int64(count))
-			}
-		}
-		return home.WriteFile(Path(dir), doc.Root.Pack(), 0o600)
-	})
 }

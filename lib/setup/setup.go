@@ -11,7 +11,9 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strconv"
+	"strings"
 
 	"cortex/lib/home"
 	"cortex/lib/machines"
@@ -50,6 +52,25 @@ func Token(dir home.Dir) (made bool, err error) {
 		return false, err
 	}
 	return true, dir.SetEnv(wire.TokenVariable, cmp.Or(env.Get(wire.TokenVariable), rand.Text()))
+}
+
+// SharedToken returns the token that is good for any device without its own, or "" if
+// CORTEX_SHARED_TOKEN=off has switched it off.
+func SharedToken(dir home.Dir) (string, error) {
+	env, err := dir.Env()
+	if err != nil {
+		return "", err
+	}
+	switch setting, token := env.Get("CORTEX_SHARED_TOKEN"), env.Get(wire.TokenVariable); {
+	case slices.Contains([]string{"off", "false", "no", "0"}, strings.ToLower(setting)):
+		return "", nil
+	case !slices.Contains([]string{"", "on", "true", "yes", "1"}, strings.ToLower(setting)):
+		return "", fmt.Errorf("%s: CORTEX_SHARED_TOKEN must be on or off", dir.Config(".env"))
+	case token == "":
+		return "", fmt.Errorf("%s has no %s; `cortex init` adds one", dir.Config(".env"), wire.TokenVariable)
+	default:
+		return token, nil
+	}
 }
 
 // Registry writes a machines.json with this machine as "hub" unless there is one, which it then

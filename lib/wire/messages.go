@@ -73,6 +73,7 @@ type Hello struct {
 	PID          int      `json:"pid,omitempty"`
 
 	Version string `json:"version,omitempty"`
+	Arch    string `json:"arch,omitempty"` // as Go spells it
 	Clock
 }
 
@@ -97,6 +98,8 @@ type Heartbeat struct {
 	Device    string `json:"device,omitempty"`
 	Timestamp int64  `json:"timestamp"` // Unix milliseconds
 	UptimeMs  uint64 `json:"uptimeMs,omitempty"`
+	// UpdateHeldBy names some of what must end before a staged update is swapped in.
+	UpdateHeldBy []string `json:"updateHeldBy,omitempty"`
 }
 
 // Command asks for an action in the base protocol.

@@ -1,0 +1,146 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"cortex/lib/home"
+	"cortex/lib/wire"
+)
+
+// Lifecycle is the client of cortex-lifecycle.
+type Lifecycle struct{ *client }
+
+// NewLifecycle returns a client for the hub in dir. It connects on use.
+func NewLifecycle(dir home.Dir) *Lifecycle { return &Lifecycle{newClient(dir, "lifecycle")} }
+
+// OfflineReasons says, by device, what is known of why it is offline.
+func (l *Lifecycle) OfflineReasons(ctx context.Context) (map[string]string, error) {
+	return call[map[string]string](ctx, l.client, http.MethodGet, "/v1/offline", nil)
+}
+
+// What can be done to a device's client.
+const (
+	ClientAdd       = "add"
+	ClientBootstrap = "bootstrap"
+	ClientRestart   = "restart"
+	ClientRollback  = "rollback"
+	ClientLogs      = "logs"
+	ClientRemove    = "remove"
+)
+
+// A ClientTask is one of those, for one device.
+type ClientTask struct {
+	Verb   string `json:"verb"`
+	Device string `json:"device"`
+
+	Interactive bool   `json:"interactive,omitempty"` // somebody can answer questions
+	AcceptNew   bool   `json:"acceptNew,omitempty"`   // an unknown host key needs no question
+	AgentSocket string `json:"agentSocket,omitempty"` // the caller's SSH agent
+
+	// To add and bootstrap.
+	Host       string `json:"host,omitempty"`
+	Dir        string `json:"cortexPath,omitempty"`
+	Route      string `json:"route,omitempty"`
+	ServerHost string `json:"serverHost,omitempty"`
+	ServerPort int    `json:"serverPort,omitempty"`
+	ServerURL  string `json:"serverUrl,omitempty"`
+
+	Lines int `json:"lines,omitempty"` // of logs
+
+	// To remove.
+	KeepRemote bool `json:"keepRemote,omitempty"`
+	DryRun     bool `json:"dryRun,omitempty"`
+}
+
+// A TaskEvent is a line of a task's reply, and has one of its parts.
+type TaskEvent struct {
+	Step     string          `json:"step,omitempty"`
+	Question *Question       `json:"question,omitempty"`
+	Result   json.RawMessage `json:"result,omitempty"`
+	Failure  *Error          `json:"failure,omitempty"`
+}
+
+// A Question from SSH holds its task until it is answered.
+type Question struct {
+	ID     string `json:"id"`
+	Text   string `json:"text"`
+	Secret bool   `json:"secret,omitempty"`
+}
+
+// An Answer is to the question with that id.
+type Answer struct {
+	ID   string `json:"id"`
+	Text string `json:"text"`
+}
+
+// ClientResult is the result of every task but remove.
+type ClientResult struct {
+	Device   string `json:"device"`
+	Online   bool   `json:"online"`
+	Platform string `json:"platform,omitempty"` // OS-ARCH
+	Route    string `json:"route,omitempty"`
+	Home     string `json:"home,omitempty"` // CORTEX_HOME on the device
+	Log      string `json:"log,omitempty"`
+	// Config is what the user has to put on a device that was added without a host. It holds a secret.
+	Config *wire.ClientConfig `json:"config,omitempty"`
+}
+
+// Removal is the result of remove.
+type Removal struct {
+	OK          bool            `json:"ok"`
+	Device      string          `json:"device"`
+	DryRun      bool            `json:"dry_run"`
+	RemovedAt   time.Time       `json:"removed_at,omitzero"`
+	WouldRemove []string        `json:"would_remove,omitempty"`
+	Entry       json.RawMessage `json:"machine_entry"`
+	Runtime     struct {
+		PID   int    `json:"pid,omitempty"`
+		Route string `json:"route,omitempty"`
+	} `json:"runtime"`
+	Remote RemoteRemoval `json:"remote"`
+}
+
+// RemoteRemoval is what was done on the device itself.
+type RemoteRemoval struct {
+	Status string   `json:"status"` // cleaned, unreachable or skipped
+	Killed bool     `json:"killed,omitempty"`
+	Files  []string `json:"files,omitempty"`
+	Error  string   `json:"error,omitempty"`
+}
+
+// Do performs a task, and decodes its result. step is told each thing as it begins; ask is needed
+// if the task is interactive. The task stops when ctx ends.
+func (l *Lifecycle) Do(ctx context.Context, task ClientTask, step func(string), ask func(Question) (string, error), result any) error {
+	// The daemon starts work only after its reply has begun, so until then a retry repeats nothing.
+	content, err := retry(ctx, l.client, func() (io.ReadCloser, error) { return l.open(ctx, http.MethodPost, "/v1/tasks", task) })
+	if err != nil {
+		return err
+	}
+	defer func() { _ = content.Close() }()
+	for events := json.NewDecoder(content); ; {
+		var event TaskEvent
+		switch err := events.Decode(&event); {
+		case err != nil:
+			return errors.Join(ctx.Err(), &Error{Message: "cortex-lifecycle stopped before it had finished", Hint: "it is safe to run this again"})
+		case event.Failure != nil:
+			return event.Failure
+		case event.Result != nil:
+			return json.Unmarshal(event.Result, result)
+		case event.Question != nil:
+			text, err := ask(*event.Question)
+			if err == nil {
+				_, err = call[struct{}](ctx, l.client, http.MethodPost, "/v1/answers", Answer{event.Question.ID, text})
+			}
+			if err != nil {
+				return err
+			}
+		case event.Step != "":
+			step(event.Step)
+		}
+	}
+}

@@ -1,0 +1,74 @@
+// Package tokens keeps the hashes of the devices' own tokens, in data/device-tokens.json.
+package tokens
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"maps"
+	"sync"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+)
+
+// A Store is safe for concurrent use.
+type Store struct {
+	path string
+
+	mu     sync.Mutex
+	hashes map[string]string // by device
+	owners map[string]string // by hash
+}
+
+// Open reads the store of a home.
+func Open(dir home.Dir) (*Store, error) {
+	s, hashes := &Store{path: dir.Data("device-tokens.json")}, map[string]string{}
+	if err := home.ReadJSON(s.path, &hashes); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	s.use(hashes)
+	return s, nil
+}
+
+func (s *Store) use(hashes map[string]string) {
+	s.hashes, s.owners = hashes, map[string]string{}
+	for device, hash := range hashes {
+		s.owners[hash] = device
+	}
+}
+
+// Owner returns the device that a token belongs to, or "". The lookup is by hash, so its time tells
+// nothing of a token.
+func (s *Store) Owner(token string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.owners[api.HashToken(token)]
+}
+
+// Has reports whether a device has a token of its own.
+func (s *Store) Has(device string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.hashes[device] != ""
+}
+
+// Set gives a device the token with that hash, or none if it is empty, and returns the hash it had.
+func (s *Store) Set(device, hash string) (before string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if before = s.hashes[device]; before == hash {
+		return before, nil
+	}
+	next := map[string]string{}
+	maps.Copy(next, s.hashes)
+	if next[device] = hash; hash == "" {
+		delete(next, device)
+	}
+	text, _ := json.MarshalIndent(next, "", "  ") // cannot fail
+	if err := home.WriteFile(s.path, append(text, '\n'), 0o600); err != nil {
+		return "", err
+	}
+	s.use(next)
+	return before, nil
+}

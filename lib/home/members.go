@@ -1,0 +1,54 @@
+package home
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/tailscale/hujson"
+)
+
+// Member returns the index of a key in an object of a Document, or -1.
+func Member(object *hujson.Object, key string) int {
+	return slices.IndexFunc(object.Members, func(m hujson.ObjectMember) bool { return m.Name.Value.(hujson.Literal).String() == key })
+}
+
+// SetMembers stores values in an object of a Document, and deletes the keys that are nil. New keys
+// come last, set off as the last one is, or by gap. A file that was plain JSON stays so.
+func SetMembers(object *hujson.Object, gap string, values map[string]any) {
+	if n := len(object.Members); n > 0 {
+		before := object.Members[n-1].Name.BeforeExtra
+		if i := bytes.LastIndexByte(before, '\n'); i >= 0 && len(bytes.TrimSpace(before[i:])) == 0 {
+			gap = string(before[i:])
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		switch i := Member(object, key); {
+		case values[key] == nil && i >= 0:
+			object.Members = slices.Delete(object.Members, i, i+1)
+			if n := len(object.Members); i == n && n > 0 { // the comma of the one before would now trail
+				last := &object.Members[n-1].Value
+				object.AfterExtra, last.AfterExtra = slices.Concat(last.AfterExtra, object.AfterExtra), nil
+			}
+		case values[key] == nil:
+		case i >= 0:
+			object.Members[i].Value.Value = jsonValue(values[key])
+		default:
+			object.Members = append(object.Members, hujson.ObjectMember{
+				Name:  hujson.Value{BeforeExtra: hujson.Extra(gap), Value: hujson.String(key)},
+				Value: hujson.Value{BeforeExtra: hujson.Extra(" "), Value: jsonValue(values[key])},
+			})
+		}
+	}
+}
+
+// jsonValue takes strings, numbers, booleans, and valid JSON, which keeps its spacing.
+func jsonValue(value any) hujson.ValueTrimmed {
+	text, isJSON := value.(json.RawMessage)
+	if !isJSON {
+		text, _ = json.Marshal(value)
+	}
+	parsed, _ := hujson.Parse(text)
+	return parsed.Value
+}

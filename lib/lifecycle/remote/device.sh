@@ -1,0 +1,209 @@
+#!/bin/sh
+# What the hub does on a device, sent anew on the stdin of each `sh`. The hub sets $name and, but
+# for detect, $home. It then calls one function; a failure's output is its error message.
+: "${name=}" "${home=}"
+client=$home/client
+config=$home/config/cortex-client.json
+case $(uname -s) in
+MINGW* | MSYS* | CYGWIN*) windows=1 exe=cortex-client.exe ;;
+*) windows='' exe=cortex-client ;;
+esac
+
+fail() {
+	echo "$*"
+	exit 1
+}
+
+native() { if [ "$windows" ]; then cygpath -w "$1"; else printf %s "$1"; fi; }
+
+# Prints key=value lines, an empty line, and the config in the usual home if there is one.
+detect() {
+	usual=${CORTEX_HOME:-$HOME/.cortex}
+	[ ! "$windows" ] || usual=$(cygpath -u "${CORTEX_HOME:-$USERPROFILE/.cortex}")
+	printf '%s\n' "system=$(uname -s)" "cpu=$(uname -m)" "host=$(uname -n)" "peer=${SSH_CONNECTION%% *}" "home=$usual"
+	if [ -d "$usual/devices/$name" ] || [ -e "$usual/config/machines.json" ]; then echo apart=1; fi
+	echo
+	cat "$usual/config/cortex-client.json" 2>/dev/null || true
+}
+
+show_config() { cat "$config" 2>/dev/null || true; }
+
+# store PATH SIZE: replaces a private file with stdin, unless that is cut short.
+store() (
+	umask 077
+	mkdir -p "${1%/*}" || exit
+	if cat >"$1.part" && [ "$(wc -c <"$1.part")" -eq "$2" ] && mv -f "$1.part" "$1"; then exit 0; fi
+	rm -f "$1.part"
+	fail "could not write $1 whole"
+)
+
+store_config() { store "$config" "$1"; }
+
+# stage SIZE: puts the binary on stdin in next/, and prints the hash that it reports of itself.
+stage() {
+	rm -rf "$client/next"
+	store "$client/next/$exe" "$1" && chmod 700 "$client/next/$exe" && "$client/next/$exe" hash
+}
+
+unstage() {
+	rm -rf "$client/next"
+	rmdir "$client" "$home" 2>/dev/null || true
+}
+
+# check SIZE: has the staged binary reach the hub with the config on stdin.
+check() {
+	store "$client/next/check.json" "$1" && "$client/next/$exe" --config "$(native "$client/next/check.json")" check
+}
+
+# Files are moved one by one, as Windows lets a running program be renamed but not its folder.
+move_all() {
+	mkdir -p "$2" || exit
+	for file in "$1"/*; do
+		[ ! -e "$file" ] || mv -f "$file" "$2/" || exit
+	done
+}
+
+activate() {
+	rm -f "$client/trial"
+	if ! cmp -s "$client/next/$exe" "$client/current/$exe"; then
+		rm -rf "$client/previous"
+		move_all "$client/current" "$client/previous"
+		mkdir -p "$client/current" && mv "$client/next/$exe" "$client/current/" || exit
+	fi
+	rm -rf "$client/next"
+}
+
+has_previous() { [ -e "$client/previous/$exe" ] || [ -e "$client/previous/client.mjs" ]; }
+
+rollback() {
+	has_previous || fail "there is no previous version in $client"
+	rm -rf "$client/broken"
+	move_all "$client/current" "$client/broken"
+	move_all "$client/previous" "$client/current"
+	rm -rf "$client/previous" "$client/trial"
+}
+
+powershell() { powershell.exe -NoProfile -NonInteractive -Command "$1" </dev/null | tr -d '\r'; }
+
+# Prints when a live process started, which tells it from a later one with its number.
+stamp() {
+	if [ "$windows" ]; then
+		powershell "(Get-Process -Id $1 -ErrorAction SilentlyContinue).StartTime.Ticks"
+	elif [ -e /proc/self/stat ]; then
+		stat=$(cat "/proc/$1/stat" 2>/dev/null) || return 0
+		printf '%s\n' "${stat##*) }" | awk -v boot="$(cat /proc/sys/kernel/random/boot_id)" '$1 != "Z" { print boot "/" $20 }'
+	else
+		LC_ALL=C TZ=UTC ps -o lstart= -p "$1" | tr -d ' '
+	fi
+}
+
+# A process is named "PID HOST STAMP".
+describe() { echo "$1 $(uname -n) $(stamp "$1")"; }
+
+lives() { [ -n "${1##* }" ] && [ "$(describe "${1%% *}")" = "$1" ]; }
+
+# Prints the client's process if it lives. On Windows an update changes its number, so there its
+# path counts too.
+running() {
+	recorded=$(cat "$client/pid" 2>/dev/null)
+	if lives "$recorded"; then
+		echo "$recorded"
+	elif [ "$windows" ]; then
+		pid=$(CORTEX_EXE=$(native "$client/current/$exe") powershell "Get-CimInstance Win32_Process |
+			Where-Object { \$_.ExecutablePath -eq \$env:CORTEX_EXE -and \$_.CommandLine -notmatch ' (job|check)( |\$)' } |
+			Select-Object -First 1 -ExpandProperty ProcessId")
+		[ ! "$pid" ] || describe "$pid"
+	fi
+}
+
+inspect() {
+	printf '%s\n' "process=$(running)" "trial=$(cat "$client/trial" 2>/dev/null)" \
+		"said=$(grep -v ' level=INFO ' "$client/launch.log" 2>/dev/null | tail -n 1)"
+	if has_previous; then echo previous=1; fi
+}
+
+# launch URL KEY TOKEN COMMAND: starts the client unless it runs, and prints its process. Each
+# argument may be empty.
+launch() {
+	process=$(running)
+	[ ! "$process" ] || { echo "$process" && return; }
+	if [ "$4" ]; then
+		command=$4
+	elif [ -e "$client/current/$exe" ]; then
+		command=$(quoted "$client/current/$exe")
+	elif [ -e "$client/current/client.mjs" ]; then
+		command="node $(quoted "$client/current/client.mjs")"
+	else
+		fail "no client is installed in $client; run: cortex client add --device $name"
+	fi
+	CORTEX_HOME=$(native "$home") && export CORTEX_HOME
+	[ ! "$1" ] || export CORTEX_SERVER_URL="$1" CORTEX_SERVER_KEY="$2"
+	[ ! "$3" ] || export CORTEX_CLIENT_TOKEN="$3"
+	unset SSH_CLIENT SSH_CONNECTION SSH_AUTH_SOCK # they will not outlast this connection
+	mkdir -p "$client" && cd || exit
+	log=$client/launch.log
+	true >"$log" || log=/dev/null # a full disk is when the device is needed most
+	if [ "$windows" ]; then
+		pid=$(launch_windows "cmd.exe /s /c \"$command >\"$(native "$log")\" 2>&1\"")
+	else
+		eval "nohup $command </dev/null >\"\$log\" 2>&1 &"
+		pid=$!
+	fi
+	[ "$pid" ] || fail "could not start $command"
+	describe "$pid" | tee "$client/pid" 2>/dev/null || true
+}
+
+quoted() {
+	if [ "$windows" ]; then printf '"%s"' "$(native "$1")"; else printf "'%s'" "$(printf %s "$1" | sed "s/'/'\\\\''/g")"; fi
+}
+
+# Windows ends all that an SSH session started, unless WMI is its parent. The settings go along in
+# the environment, so no command line holds a token.
+launch_windows() {
+	CORTEX_LAUNCH=$1 MSYS2_ENV_CONV_EXCL=CORTEX_ powershell "
+		\$variables = [string[]](Get-ChildItem env: | Where-Object Name -notmatch '^(CORTEX_LAUNCH|MSYS2_ENV_CONV_EXCL|SHLVL|PWD|_)\$' |
+			ForEach-Object { \$_.Name + '=' + \$_.Value })
+		\$startup = New-CimInstance -ClassName Win32_ProcessStartup -ClientOnly -Property @{ ShowWindow = [uint16]0; EnvironmentVariables = \$variables }
+		(Invoke-CimMethod -ClassName Win32_Process -MethodName Create -Arguments @{
+			CommandLine = \$env:CORTEX_LAUNCH; CurrentDirectory = \$env:USERPROFILE; ProcessStartupInformation = \$startup }).ProcessId"
+}
+
+# end PROCESS: ends it if it is still that process, and then prints its number.
+end() {
+	lives "$1" || return 0
+	if [ "$windows" ]; then
+		# With the client that cmd.exe waits for, but not the jobs that the client started.
+		powershell "Get-CimInstance Win32_Process -Filter 'ParentProcessId=${1%% *}' | Where-Object CommandLine -notmatch ' job( |\$)' |
+			ForEach-Object { Stop-Process -Force -Id \$_.ProcessId }; Stop-Process -Force -Id ${1%% *} -ErrorAction SilentlyContinue"
+	else
+		kill "${1%% *}"
+		tries=0
+		while lives "$1" && [ $((tries += 1)) -le 100 ]; do
+			sleep 0.1
+			if [ $tries = 80 ]; then kill -9 "${1%% *}"; fi
+		done
+	fi
+	! lives "$1" || fail "process ${1%% *} does not end"
+	echo "${1%% *}"
+}
+
+stop() { end "$(running)"; }
+
+# Prints the process of sshd that serves this connection, and so holds its tunnel.
+session() { [ "$windows" ] || describe $PPID; }
+
+# Prints each thing that it deletes. A home that is also a hub's is never this device's.
+uninstall() {
+	for path in "$client" "$config" "$home"/logs/client-*.log "$home/tmp/output" "$home/jobs/$name"; do
+		[ ! -e "$path" ] || { rm -rf "$path" && echo "$path"; } || exit
+	done
+	rmdir "$home/config" "$home/logs" "$home/tmp" "$home/jobs" "$home" 2>/dev/null
+	case $home in */devices/"$name") rmdir "${home%/*}" "${home%/*/*}" 2>/dev/null ;; esac
+	true
+}
+
+# logs LINES: the end of the daily logs, and what a client that crashed said last.
+logs() {
+	cat "$home"/logs/client-*.log 2>/dev/null | tail -n "$1"
+	grep -v '^time=' "$client/launch.log" 2>/dev/null | tail -n "$1"
+}

@@ -1,0 +1,135 @@
+// Package remote installs, starts, stops and removes a client through an SSH connection. It needs
+// only a POSIX shell there, and leaves nothing but the client's own home.
+package remote
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"cortex/lib/home"
+	"cortex/lib/wire"
+)
+
+// A Machine is where one device's client lives.
+type Machine struct {
+	Platform string // OS-ARCH, as Go spells them
+	Host     string // its own name
+	HubAddr  string // where it sees our connection come from
+	Home     string // the client's CORTEX_HOME
+
+	client *ssh.Client
+	shell  string
+	name   string
+}
+
+// Open finds out about the machine behind a connection, for the device with that name.
+func Open(ctx context.Context, client *ssh.Client, name string) (*Machine, error) {
+	m := &Machine{client: client, name: name}
+	var output string
+	var err, first error
+	for _, m.shell = range shells {
+		if output, err = m.call(ctx, nil, "detect"); !errors.Is(err, errNoShell) {
+			break
+		}
+		first = cmp.Or(first, err)
+	}
+	if errors.Is(err, errNoShell) {
+		return nil, fmt.Errorf("%w (a Windows device needs Git for Windows in Program Files)", first)
+	}
+	if err != nil {
+		return nil, err
+	}
+	head, config, _ := strings.Cut(output, "\n\n")
+	found := fields(head)
+	m.Platform, m.Host, m.HubAddr, m.Home = platform(found["system"], found["cpu"]), found["host"], found["peer"], found["home"]
+	// Machines may share a home over NFS, with each other or with the hub.
+	if found["apart"] != "" || config != "" && !belongsTo(config, name, m.Host) {
+		m.Home += "/devices/" + name
+	}
+	return m, nil
+}
+
+func platform(system, cpu string) string {
+	system = strings.ToLower(system)
+	if strings.Contains(system, "_nt") {
+		system = "windows"
+	}
+	return system + "-" + cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[cpu], cpu)
+}
+
+// belongsTo is false for a config that cannot be read: it may be another device's.
+func belongsTo(config, name, host string) bool {
+	var c wire.ClientConfig
+	doc, err := home.ParseDocument("", strings.NewReader(config))
+	return err == nil && doc.Decode(doc.Root, &c) == nil && cmp.Or(c.DeviceName, host) == name
+}
+
+// A Process is one on the machine: its number, the host's name, and when it started. A number that
+// is used again, there or on a host that shares the home, is another Process.
+type Process string
+
+// PID returns its number.
+func (p Process) PID() int {
+	number, _, _ := strings.Cut(string(p), " ")
+	pid, _ := strconv.Atoi(number)
+	return pid
+}
+
+// lastLine leaves out what the shell said on the way, of a full disk for one.
+func lastLine(output string) string {
+	output = strings.TrimRight(output, "\n")
+	return output[strings.LastIndexByte(output, '\n')+1:]
+}
+
+// State is how the client is.
+type State struct {
+	Process     Process // empty if it is not running
+	Trial       string  // the hash of an update that has yet to prove itself
+	HasPrevious bool
+	LastWords   string // its last complaint
+}
+
+// Inspect returns the client's state.
+func (m *Machine) Inspect(ctx context.Context) (State, error) {
+	output, err := m.call(ctx, nil, "inspect")
+	found := fields(output)
+	return State{Process(found["process"]), found["trial"], found["previous"] != "", wire.Shorten(found["said"], 300)}, err
+}
+
+// A Launch holds what overrides the client's config, all of it optional.
+type Launch struct{ URL, KeyPin, Token, Command string }
+
+// Launch starts the client, unless it is running.
+func (m *Machine) Launch(ctx context.Context, l Launch) (Process, error) {
+	output, err := m.call(ctx, nil, "launch", l.URL, l.KeyPin, l.Token, l.Command)
+	return Process(lastLine(output)), err
+}
+
+// Stop ends the client that Launch started, and reports whether it was running.
+func (m *Machine) Stop(ctx context.Context) (bool, error) {
+	output, err := m.call(ctx, nil, "stop")
+	return output != "", err
+}
+
+// Session returns the process of sshd that serves this connection.
+func (m *Machine) Session(ctx context.Context) (Process, error) {
+	output, err := m.call(ctx, nil, "session")
+	return Process(lastLine(output)), err
+}
+
+// End ends a process if it still lives, and reports whether it did.
+func (m *Machine) End(ctx context.Context, p Process) (bool, error) {
+	output, err := m.call(ctx, nil, "end", string(p))
+	return output != "", err
+}
+
+// Logs returns the last lines that the client logged.
+func (m *Machine) Logs(ctx context.Context, lines int) (string, error) {
+	return m.call(ctx, nil, "logs", strconv.Itoa(lines))
+}
