@@ -38,7 +38,15 @@ func (c Config) fresh() Config {
 }
 
 // LoadConfig reads the file at path and applies the environment's overrides, which can also do without it.
+// An empty path is the usual one in the home.
 func LoadConfig(path string) (Config, error) {
+	if path == "" {
+		dir, err := home.Find()
+		if err != nil {
+			return Config{}, err
+		}
+		path = dir.Config("cortex-client.json")
+	}
 	var file wire.ClientConfig
 	override := strings.TrimSpace(os.Getenv("CORTEX_SERVER_URL"))
 	err := home.ReadJSON(path, &file)

@@ -1,10 +1,8 @@
 package client
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"io"
 	"os"
 	"os/exec"
 	"runtime"
@@ -13,15 +11,17 @@ import (
 	"time"
 
 	"cortex/client/search"
+	"cortex/client/update"
 	"cortex/lib/version"
 	"cortex/lib/wire"
 )
 
 // describe returns the hello of this process, less its clock.
 func (c *client) describe(ctx context.Context) wire.Hello {
+	hash, _ := update.OwnHash() // the base protocol has a word for a failure
 	hello := wire.Hello{
-		Type: wire.TypeHello, Device: c.Name, Platform: runtime.GOOS, PID: os.Getpid(), Version: version.String,
-		Capabilities: []string{wire.CapFileStream, wire.CapRun}, GPUCount: countGPUs(ctx), BundleHash: ownHash(),
+		Type: wire.TypeHello, Device: c.Name, Platform: runtime.GOOS, Arch: runtime.GOARCH, PID: os.Getpid(), Version: version.String,
+		Capabilities: []string{wire.CapFileStream, wire.CapRun}, GPUCount: countGPUs(ctx), BundleHash: cmp.Or(hash, "unknown"),
 	}
 	if runtime.GOOS == "windows" {
 		hello.Platform = wire.PlatformWindows
@@ -54,19 +54,4 @@ func countGPUs(ctx context.Context) *int {
 	case <-ctx.Done():
 	}
 	return nil
-}
-
-// ownHash is the SHA-256 of this binary.
-func ownHash() string {
-	path, _ := os.Executable() // Open reports a failure
-	file, err := os.Open(path)
-	if err != nil {
-		return "unknown"
-	}
-	defer func() { _ = file.Close() }()
-	sum := sha256.New()
-	if _, err := io.Copy(sum, file); err != nil {
-		return "unknown"
-	}
-	return hex.EncodeToString(sum.Sum(nil))
 }

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/peterbourgon/ff/v3/ffcli"
@@ -17,6 +18,7 @@ import (
 	"cortex/client"
 	"cortex/client/daylog"
 	"cortex/client/job"
+	"cortex/client/update"
 	"cortex/lib/home"
 	"cortex/lib/version"
 )
@@ -28,11 +30,11 @@ func run(args []string) int {
 	config := flags.String("config", "", "the config `file` (default $CORTEX_HOME/config/cortex-client.json)")
 	showVersion := flags.Bool("version", false, "print the version and exit")
 	root := &ffcli.Command{
-		ShortUsage: "cortex-client [--config FILE]",
+		ShortUsage: "cortex-client [--config FILE] [SUBCOMMAND]",
 		LongHelp: "Connects to a Cortex hub and runs what it asks, as this user, until stopped.\n" +
 			"CORTEX_SERVER_URL and CORTEX_CLIENT_TOKEN override the file's serverUrl and clientToken.",
 		FlagSet:     flags,
-		Subcommands: []*ffcli.Command{jobCommand()},
+		Subcommands: []*ffcli.Command{checkCommand(config), hashCommand(), jobCommand()},
 		Exec: func(ctx context.Context, args []string) error {
 			switch {
 			case len(args) > 0:
@@ -52,10 +54,48 @@ func run(args []string) int {
 	if err := root.Run(context.Background()); errors.Is(err, flag.ErrHelp) {
 		return 2
 	} else if err != nil {
-		slog.Error(err.Error())
+		fmt.Fprintln(os.Stderr, "cortex-client:", strings.Join(strings.Fields(err.Error()), " "))
 		return 1
 	}
 	return 0
+}
+
+func checkCommand(configPath *string) *ffcli.Command {
+	return &ffcli.Command{
+		Name:       "check",
+		ShortUsage: "cortex-client [--config FILE] check",
+		ShortHelp:  "exit 0 if the hub answers and takes the token",
+		FlagSet:    flag.NewFlagSet("check", flag.ContinueOnError),
+		Exec: func(ctx context.Context, args []string) error {
+			if len(args) > 0 {
+				return flag.ErrHelp
+			}
+			config, err := client.LoadConfig(*configPath)
+			if err != nil {
+				return err
+			}
+			return client.Check(ctx, config)
+		},
+	}
+}
+
+func hashCommand() *ffcli.Command {
+	return &ffcli.Command{
+		Name:       "hash",
+		ShortUsage: "cortex-client hash",
+		ShortHelp:  "print the SHA-256 of this binary",
+		FlagSet:    flag.NewFlagSet("hash", flag.ContinueOnError),
+		Exec: func(_ context.Context, args []string) error {
+			if len(args) > 0 {
+				return flag.ErrHelp
+			}
+			hash, err := update.OwnHash()
+			if err == nil {
+				_, err = fmt.Println(hash)
+			}
+			return err
+		},
+	}
 }
 
 func jobCommand() *ffcli.Command {
@@ -73,15 +113,18 @@ func jobCommand() *ffcli.Command {
 	}
 }
 
-func serve(ctx context.Context, configPath string) error {
+func serve(ctx context.Context, configPath string) (err error) {
 	dir, err := home.Find()
 	if err != nil {
 		return err
 	}
-	slog.SetDefault(slog.New(slog.NewMultiHandler(textLog(&daylog.Writer{Dir: dir.Path("logs")}), textLog(os.Stderr))))
-	if configPath == "" {
-		configPath = dir.Config("cortex-client.json")
-	}
+	daily := textLog(&daylog.Writer{Dir: dir.Path("logs")})
+	slog.SetDefault(slog.New(slog.NewMultiHandler(daily, textLog(os.Stderr))))
+	defer func() {
+		if err != nil {
+			slog.New(daily).Error(err.Error()) // stderr gets it from run
+		}
+	}()
 	config, err := client.LoadConfig(configPath)
 	if err != nil {
 		return err
