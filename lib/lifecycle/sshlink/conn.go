@@ -1,0 +1,118 @@
+package sshlink
+
+import (
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+)
+
+const (
+	keepaliveInterval = 15 * time.Second
+	keepaliveMisses   = 3
+)
+
+// A Conn is a connection that is logged in.
+type Conn struct {
+	*ssh.Client
+	Borrowed bool // rides the user's ControlMaster
+
+	line   *line
+	master *master // nil unless Borrowed
+	done   chan struct{}
+}
+
+func newConn(client *ssh.Client, line *line, master *master) *Conn {
+	c := &Conn{Client: client, Borrowed: master != nil, line: line, master: master, done: make(chan struct{})}
+	go c.keepAlive()
+	go func() {
+		_ = client.Wait()
+		_ = line.Close()
+		if master != nil {
+			master.release()
+		}
+		close(c.done)
+	}()
+	return c
+}
+
+// Close ends the connection with its listeners, jump hosts and proxy command, but never the user's master.
+func (c *Conn) Close() error {
+	err := c.line.Close()
+	<-c.done
+	return err
+}
+
+// Done is closed when the connection has ended, also by leaving three keepalives unanswered.
+func (c *Conn) Done() <-chan struct{} { return c.done }
+
+// Listen listens on the host. Unlike the Client's own, it also works on a borrowed connection, for TCP.
+func (c *Conn) Listen(network, addr string) (net.Listener, error) {
+	if c.Borrowed {
+		return c.master.listen(addr)
+	}
+	return c.Client.Listen(network, addr)
+}
+
+// keepAlive takes any byte as a sign of life, because an answer can queue behind a slow upload.
+func (c *Conn) keepAlive() {
+	ticker := time.NewTicker(keepaliveInterval)
+	defer ticker.Stop()
+	var waiting atomic.Bool
+	for silent := 0; silent < keepaliveMisses; silent++ {
+		if !waiting.Swap(true) {
+			go func() {
+				defer waiting.Store(false)
+				c.ping()
+			}()
+		}
+		select {
+		case <-c.done:
+			return
+		case <-ticker.C:
+		}
+		if c.line.heard.Swap(false) {
+			silent = -1
+		}
+	}
+	_ = c.line.Close()
+}
+
+func (c *Conn) ping() {
+	if c.Borrowed {
+		_ = pingThroughMaster(c.Client)
+	} else {
+		_, _, _ = c.SendRequest("keepalive@openssh.com", true, nil)
+	}
+}
+
+// A line is the stream under a connection, observed.
+type line struct {
+	net.Conn
+	heard  atomic.Bool // bytes came since this was last cleared
+	broken atomic.Bool
+	close  func() error
+}
+
+func watch(conn net.Conn) *line { return &line{Conn: conn, close: sync.OnceValue(conn.Close)} }
+
+func (l *line) Close() error { return l.close() }
+
+func (l *line) Read(p []byte) (int, error) {
+	n, err := l.Conn.Read(p)
+	l.heard.Store(true)
+	if err != nil {
+		l.broken.Store(true)
+	}
+	return n, err
+}
+
+func (l *line) Write(p []byte) (int, error) {
+	n, err := l.Conn.Write(p)
+	if err != nil {
+		l.broken.Store(true)
+	}
+	return n, err
+}
