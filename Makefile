@@ -6,6 +6,7 @@ BUILD     = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X cortex/lib/versi
 BINARIES  = $(notdir $(wildcard cmd/*))
 PLATFORMS = linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 UNITDIR   = $(DESTDIR)$(PREFIX)/share/systemd/user
+LIBDIR    = $(DESTDIR)$(PREFIX)/lib/cortex
 GOLANGCI  = .tools/bin/golangci-lint
 # The hub is Linux only; this is what devices run.
 PORTABLE  = ./client/... ./cmd/cortex-client/...
@@ -30,12 +31,16 @@ engines:
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin' '$(UNITDIR)'
 	install -m 755 $(addprefix $(BIN)/,$(BINARIES)) '$(DESTDIR)$(PREFIX)/bin'
+	if [ -d $(BIN)/clients ]; then \
+		$(MAKE) clients && install -d '$(LIBDIR)' && cp -R --remove-destination $(BIN)/clients '$(LIBDIR)' && chmod -R a+rX '$(LIBDIR)'; \
+	fi
 	for unit in $(notdir $(wildcard units/*)); do \
 		sed 's|@BINDIR@|$(PREFIX)/bin|' units/$$unit >'$(UNITDIR)'/$$unit && chmod 644 '$(UNITDIR)'/$$unit || exit; \
 	done
 
 uninstall:
 	cd '$(DESTDIR)$(PREFIX)/bin' && rm -f $(BINARIES)
+	rm -rf '$(LIBDIR)'
 	cd '$(UNITDIR)' && rm -f $(notdir $(wildcard units/*))
 
 # Tests build the binaries themselves, which Go's test cache cannot see.
@@ -53,7 +58,7 @@ lint: $(GOLANGCI)
 	$(GOLANGCI) run ./...
 	GOOS=darwin $(GOLANGCI) run $(PORTABLE)
 	GOOS=windows $(GOLANGCI) run $(PORTABLE)
-	shellcheck .ci/run scripts/*
+	shellcheck .ci/run scripts/* lib/lifecycle/remote/device.sh
 
 $(GOLANGCI):
 	GOBIN='$(CURDIR)/.tools/bin' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

@@ -1,7 +1,8 @@
-// Cortex-lifecycle starts the hub's own client and keeps it up.
+// Cortex-lifecycle installs clients, keeps them running and up to date, and removes them.
 package main
 
 import (
+	"context"
 	"flag"
 	"os"
 
@@ -10,5 +11,9 @@ import (
 )
 
 func main() {
-	os.Exit(service.Main(flag.NewFlagSet("cortex-lifecycle", flag.ContinueOnError), lifecycle.Run))
+	var options lifecycle.Options
+	flags := flag.NewFlagSet("cortex-lifecycle", flag.ContinueOnError)
+	flags.StringVar(&options.SSHConfig, "ssh-config", "", "an SSH config `file` to use in place of ~/.ssh/config")
+	flags.StringVar(&options.Clients, "clients", "", "the `folder` that holds OS-ARCH/cortex-client, if not the one beside the hub")
+	os.Exit(service.Main(flags, func(ctx context.Context, d *service.Daemon) error { return lifecycle.Run(ctx, d, options) }))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"cortex/lib/cortextest/model"
+	"cortex/lib/home"
 )
 
 // TestAgentScripts runs the real Claude Code against a scripted model. Its scripts have $CLAUDE, the
@@ -22,21 +23,24 @@ import (
 //	prompts        print the prompt of each turn that has reached the model
 //	session        set $ID to the session that the last command printed
 func TestAgentScripts(t *testing.T) {
-	claude := model.Claude(t)
-	params := scripts(t, "testdata/agent/*.txtar")
+	testscript.Run(t, withAgents(scripts(t, "testdata/agent/*.txtar"), model.Claude(t)))
+}
+
+func withAgents(params testscript.Params, claude string) testscript.Params {
 	setup := params.Setup
 	params.Setup = func(env *testscript.Env) error {
 		env.Setenv("CLAUDE", claude)
 		env.Values[agentRigKey{}] = new(agentRig)
 		return setup(env)
 	}
+	params.Cmds = maps.Clone(params.Cmds)
 	maps.Copy(params.Cmds, map[string]func(*testscript.TestScript, bool, []string){
 		"model":   command(1, startModel),
 		"asked":   command(1, awaitPrompt),
 		"prompts": command(0, printPrompts),
 		"session": command(0, captureSession),
 	})
-	testscript.Run(t, params)
+	return params
 }
 
 type (
@@ -51,8 +55,9 @@ func startModel(r *rig, args []string) {
 	r.Check(err)
 	r.Defer(server.Close)
 	agentRigOf(r).model = server
-	r.Check(r.hub.Home.SetEnv("ANTHROPIC_BASE_URL", server.URL))
-	r.Check(r.hub.Home.SetEnv("ANTHROPIC_API_KEY", "sk-ant-dummy-0123456789"))
+	dir := home.Dir(r.Getenv("CORTEX_HOME"))
+	r.Check(dir.SetEnv("ANTHROPIC_BASE_URL", server.URL))
+	r.Check(dir.SetEnv("ANTHROPIC_API_KEY", "sk-ant-dummy-0123456789"))
 }
 
 func awaitPrompt(r *rig, args []string) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/peterbourgon/ff/v3/ffcli"
@@ -12,7 +13,7 @@ import (
 	"cortex/lib/api"
 )
 
-func devicesCommand(gateway *api.Gateway) *ffcli.Command {
+func devicesCommand(gateway *api.Gateway, lifecycle *api.Lifecycle) *ffcli.Command {
 	flags := newFlags("devices")
 	asJSON := jsonFlag(flags)
 	probe := flags.Bool("probe", false, "ask each for its GPUs, load, memory, disk, uptime and ports")
@@ -26,10 +27,11 @@ func devicesCommand(gateway *api.Gateway) *ffcli.Command {
 			if err != nil {
 				return err
 			}
+			lifecycle.Explain(ctx, devices)
 			if *probe {
 				return printProbes(api.Caller{Gateway: gateway, Name: caller}.Probe(ctx, devices), *asJSON)
 			}
-			return printRows(devices, *asJSON, "NAME STATE PLATFORM GPUS CONNECTED HEARD FOLDER", deviceCells)
+			return printRows(devices, *asJSON, "NAME STATE PLATFORM GPUS CONNECTED HEARD FOLDER NOTE", deviceCells)
 		}),
 	}
 }
@@ -42,7 +44,11 @@ func presence(d api.Device) string {
 }
 
 func deviceCells(d api.Device) []string {
-	return []string{d.Name, presence(d), cmp.Or(d.Platform, "-"), strconv.Itoa(d.GPUCount), ago(d.ConnectedAt), ago(d.LastHeartbeat), d.Dir}
+	note := d.Reason
+	if len(d.UpdateHeldBy) > 0 {
+		note = "an update waits for: " + strings.Join(d.UpdateHeldBy, ", ")
+	}
+	return []string{d.Name, presence(d), cmp.Or(d.Platform, "-"), strconv.Itoa(d.GPUCount), ago(d.ConnectedAt), ago(d.LastHeartbeat), d.Dir, note}
 }
 
 // printProbes prints a table of the machines, and one of their GPUs.

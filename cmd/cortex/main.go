@@ -45,7 +45,7 @@ func dispatch(ctx context.Context, args []string) error {
 
 func deviceCommands(dir home.Dir) []*ffcli.Command {
 	gateway := api.NewGateway(dir)
-	return []*ffcli.Command{devicesCommand(gateway), execCommand(gateway), jobsCommand(gateway), callCommand(gateway), auditCommand(gateway)}
+	return []*ffcli.Command{devicesCommand(gateway, api.NewLifecycle(dir)), clientCommand(dir), execCommand(gateway), jobsCommand(gateway), callCommand(gateway), auditCommand(gateway)}
 }
 
 func hubCommands(dir home.Dir) []*ffcli.Command {

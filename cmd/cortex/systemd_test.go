@@ -10,6 +10,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"cortex/lib/cortextest"
+	"cortex/lib/cortextest/model"
 )
 
 // TestSystemd runs each script in testdata/systemd as an ordinary user with a real systemd, after
@@ -33,6 +34,7 @@ func TestSystemd(t *testing.T) {
 	self, _ := os.Executable()
 	mustRun(t, "make", "-C", top, "install", "PREFIX="+filepath.Join(public, "prefix"), "BIN="+filepath.Join(public, "build"))
 	mustRun(t, "cp", "-r", self, "testdata/systemd", public)
+	mustRun(t, "cp", "-L", model.Claude(t), filepath.Join(public, "prefix", "bin"))
 	mustRun(t, "chmod", "-R", "a+rX", public)
 	files, _ := filepath.Glob(filepath.Join(public, "systemd", "*.txtar"))
 	for _, script := range files {
@@ -55,12 +57,12 @@ func runBesideSystemd(t *testing.T, script string) {
 		journal, _ := exec.Command("journalctl", "--no-pager").CombinedOutput()
 		t.Logf("%s", journal)
 	})
-	testscript.Run(t, testscript.Params{
+	testscript.Run(t, withAgents(testscript.Params{
 		Files: []string{script}, RequireExplicitExec: true, Cmds: scriptCommands,
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, os.Environ()...)
 			env.Values[rigKey{}] = new(rig)
 			return nil
 		},
-	})
+	}, "claude"))
 }

@@ -41,6 +41,7 @@ type Device struct {
 	BundleHash    string    `json:"bundleHash,omitempty"`
 	UpdateHeldBy  []string  `json:"updateHeldBy,omitempty"`
 	PID           int       `json:"pid,omitempty"`
+	Reason        string    `json:"offlineReason,omitempty"` // set by Lifecycle.Explain
 }
 
 // Devices lists the registered devices, in the registry's order.

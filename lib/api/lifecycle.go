@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
 	"cortex/lib/home"
@@ -18,9 +19,19 @@ type Lifecycle struct{ *client }
 // NewLifecycle returns a client for the hub in dir. It connects on use.
 func NewLifecycle(dir home.Dir) *Lifecycle { return &Lifecycle{newClient(dir, "lifecycle")} }
 
-// OfflineReasons says, by device, what is known of why it is offline.
-func (l *Lifecycle) OfflineReasons(ctx context.Context) (map[string]string, error) {
-	return call[map[string]string](ctx, l.client, http.MethodGet, "/v1/offline", nil)
+// Explain gives the devices that are offline their Reason. A list is of use without, so it does not fail or wait long.
+func (l *Lifecycle) Explain(ctx context.Context, devices []Device) {
+	if !slices.ContainsFunc(devices, func(d Device) bool { return !d.Online }) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	reasons, _ := call[map[string]string](ctx, l.client, http.MethodGet, "/v1/offline", nil)
+	for i, d := range devices {
+		if !d.Online {
+			devices[i].Reason = reasons[d.Name]
+		}
+	}
 }
 
 // What can be done to a device's client.

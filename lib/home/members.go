@@ -26,11 +26,7 @@ func SetMembers(object *hujson.Object, gap string, values map[string]any) {
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		switch i := Member(object, key); {
 		case values[key] == nil && i >= 0:
-			object.Members = slices.Delete(object.Members, i, i+1)
-			if n := len(object.Members); i == n && n > 0 { // the comma of the one before would now trail
-				last := &object.Members[n-1].Value
-				object.AfterExtra, last.AfterExtra = slices.Concat(last.AfterExtra, object.AfterExtra), nil
-			}
+			deleteMember(object, i)
 		case values[key] == nil:
 		case i >= 0:
 			object.Members[i].Value.Value = jsonValue(values[key])
@@ -40,6 +36,23 @@ func SetMembers(object *hujson.Object, gap string, values map[string]any) {
 				Value: hujson.Value{BeforeExtra: hujson.Extra(" "), Value: jsonValue(values[key])},
 			})
 		}
+	}
+}
+
+func deleteMember(object *hujson.Object, i int) {
+	comments := bytes.TrimRight(object.Members[i].Name.BeforeExtra, " \t\r\n")
+	object.Members = slices.Delete(object.Members, i, i+1)
+	next := &object.AfterExtra
+	if i < len(object.Members) {
+		next = &object.Members[i].Name.BeforeExtra
+	}
+	if len(comments) > 0 && !bytes.HasPrefix(bytes.TrimLeft(*next, " \r"), []byte("\n")) {
+		comments = slices.Concat(comments, []byte("\n"))
+	}
+	*next = slices.Concat(comments, *next)
+	if i > 0 && i == len(object.Members) { // the comma of the one before would now trail
+		last := &object.Members[i-1].Value
+		*next, last.AfterExtra = slices.Concat(last.AfterExtra, *next), nil
 	}
 }
 

@@ -93,3 +93,20 @@ func TestOnlyTheHubIsLocal(t *testing.T) {
 		}
 	}
 }
+
+func TestPutAndRemoveKeepTheRest(t *testing.T) {
+	const hub = "{\n    \"hub\": {\"cortexPath\": \"/\", \"gpuCount\": 0}"
+	dir := withFile(t, hub+"\n}\n")
+	want := func(err error, text string) {
+		t.Helper()
+		if got, _ := os.ReadFile(Path(dir)); err != nil || string(got) != text {
+			t.Fatalf("%v; got\n%s\nwant\n%s", err, got, text)
+		}
+	}
+	want(Put(dir, "box", map[string]any{"ssh": "me@box", "win": nil}), hub+`,
+    "box": {"cortexPath": "~", "gpuCount": 0, "ssh": "me@box"}`+"\n}\n")
+	want(Remove(dir, "box"), hub+"\n}\n")
+
+	dir = withFile(t, hub+", // this machine\n    \"box\": {}}\n")
+	want(Remove(dir, "box"), hub+" // this machine\n}\n")
+}

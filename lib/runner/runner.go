@@ -13,6 +13,7 @@ import (
 	"cortex/lib/runner/engine/claude"
 	"cortex/lib/runner/proctree"
 	"cortex/lib/runner/session"
+	"cortex/lib/runner/skills"
 	"cortex/lib/service"
 )
 
@@ -42,13 +43,17 @@ func Run(ctx context.Context, d *service.Daemon, options Options) error {
 	backends := engine.Backends{
 		claude.Name: &claude.Backend{Home: d.Home, Program: options.Claude, Env: d.ChildEnv(), Launcher: launcher},
 	}
+	plugin, err := skills.Install(d.Home)
+	if err != nil {
+		return err
+	}
 	sessions, err := session.Open(ctx, session.Config{
 		Home:           d.Home,
 		Backends:       backends,
 		DefaultBackend: defaultBackend,
 		EngineIdle:     options.EngineIdle,
 		Equip: func(spec *engine.Spec) {
-			spec.Instructions = instructions
+			spec.Instructions, spec.Plugin = instructions, plugin
 			spec.Tools = engine.MCPServer{
 				Command: home.Sibling("cortex-mcp"),
 				Args:    []string{"--session", spec.Session},

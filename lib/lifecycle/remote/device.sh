@@ -194,10 +194,10 @@ session() { [ "$windows" ] || describe $PPID; }
 
 # Prints each thing that it deletes. A home that is also a hub's is never this device's.
 uninstall() {
-	for path in "$client" "$config" "$home"/logs/client-*.log "$home/tmp/output" "$home/jobs/$name"; do
+	for path in "$client" "$config" "$home"/logs/client-*.log "$home/tmp/output" "$home/data/jobs/$name"; do
 		[ ! -e "$path" ] || { rm -rf "$path" && echo "$path"; } || exit
 	done
-	rmdir "$home/config" "$home/logs" "$home/tmp" "$home/jobs" "$home" 2>/dev/null
+	rmdir "$home/config" "$home/logs" "$home/tmp" "$home/data/jobs" "$home/data" "$home" 2>/dev/null
 	case $home in */devices/"$name") rmdir "${home%/*}" "${home%/*/*}" 2>/dev/null ;; esac
 	true
 }

@@ -22,6 +22,7 @@ type Machine struct {
 	Host     string // its own name
 	HubAddr  string // where it sees our connection come from
 	Home     string // the client's CORTEX_HOME
+	HasToken bool   // whether its config has one
 
 	client *ssh.Client
 	shell  string
@@ -49,10 +50,12 @@ func Open(ctx context.Context, client *ssh.Client, name string) (*Machine, error
 	found := fields(head)
 	m.Platform, m.Host, m.HubAddr, m.Home = platform(found["system"], found["cpu"]), found["host"], found["peer"], found["home"]
 	// Machines may share a home over NFS, with each other or with the hub.
-	if found["apart"] != "" || config != "" && !belongsTo(config, name, m.Host) {
+	if found["apart"] != "" || config != "" && cmp.Or(parseConfig(config).DeviceName, m.Host) != name {
 		m.Home += "/devices/" + name
+		config, err = m.call(ctx, nil, "show_config")
 	}
-	return m, nil
+	m.HasToken = parseConfig(config).Token != ""
+	return m, err
 }
 
 func platform(system, cpu string) string {
@@ -63,11 +66,12 @@ func platform(system, cpu string) string {
 	return system + "-" + cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[cpu], cpu)
 }
 
-// belongsTo is false for a config that cannot be read: it may be another device's.
-func belongsTo(config, name, host string) bool {
-	var c wire.ClientConfig
-	doc, err := home.ParseDocument("", strings.NewReader(config))
-	return err == nil && doc.Decode(doc.Root, &c) == nil && cmp.Or(c.DeviceName, host) == name
+// parseConfig gives a broken config no name, so that it is not taken over: it may be another device's.
+func parseConfig(text string) (c wire.ClientConfig) {
+	if doc, err := home.ParseDocument("", strings.NewReader(text)); err == nil {
+		_ = doc.Decode(doc.Root, &c)
+	}
+	return c
 }
 
 // A Process is one on the machine: its number, the host's name, and when it started. A number that

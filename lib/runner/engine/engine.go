@@ -30,6 +30,7 @@ type Spec struct {
 	Resume       string // from an earlier engine of the session, if there was one
 	Lock         string // a file that the session's engines hold one at a time
 	Instructions string // appended to the system prompt
+	Plugin       string // a folder with skills/NAME/SKILL.md
 	Tools        MCPServer
 }
 

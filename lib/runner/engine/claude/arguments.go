@@ -30,6 +30,9 @@ func arguments(spec engine.Spec, conversation string) ([]string, error) {
 		// The conversation is the session's, whichever key or login pays for its next turn.
 		args = append(args, "--resume="+conversation, "--allow-account-switch")
 	}
+	if spec.Plugin != "" {
+		args = append(args, "--plugin-dir="+spec.Plugin)
+	}
 	if spec.Model != "" {
 		args = append(args, "--model="+spec.Model)
 	}

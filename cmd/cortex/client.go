@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+
+	"github.com/peterbourgon/ff/v3/ffcli"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+)
+
+func clientCommand(dir home.Dir) *ffcli.Command {
+	const installFlags = " [--host USER@HOST] [--route direct|ssh-reverse] [--server-host HOST | --server-url URL]"
+	return &ffcli.Command{
+		Name:       "client",
+		ShortUsage: "cortex client add|bootstrap|restart|rollback|logs|remove --device NAME [FLAGS]",
+		ShortHelp:  "add a machine, look after its client, or remove it",
+		FlagSet:    newFlags("client"),
+		Subcommands: []*ffcli.Command{
+			clientVerb(dir, api.ClientAdd, installFlags, "install a client over SSH, register it and bring it online; without --host, print what to run there"),
+			clientVerb(dir, api.ClientBootstrap, installFlags, "only install, or mend a broken or Node install"),
+			clientVerb(dir, api.ClientRestart, "", "restart the client, which ends its commands but not its jobs"),
+			clientVerb(dir, api.ClientRollback, "", "go back to the previous version, and hold back the hub's present one"),
+			clientVerb(dir, api.ClientLogs, " [--lines N]", "print the end of the client's log"),
+			clientVerb(dir, api.ClientRemove, " [--keep-remote] [--dry-run]", "unregister it, revoke its token, and delete the client there"),
+		},
+		Exec: func(context.Context, []string) error { return flag.ErrHelp },
+	}
+}
+
+func clientVerb(dir home.Dir, verb, usage, help string) *ffcli.Command {
+	task := api.ClientTask{Verb: verb}
+	flags := newFlags("client " + verb)
+	asJSON := jsonFlag(flags)
+	flags.StringVar(&task.Device, "device", "", "the device's `name`")
+	flags.BoolVar(&task.AcceptNew, "accept-new", false, "trust a host key that is not yet in known_hosts")
+	switch verb {
+	case api.ClientAdd, api.ClientBootstrap:
+		flags.StringVar(&task.Host, "host", "", "the `destination` as ssh takes it: an alias, or USER@HOST")
+		flags.StringVar(&task.Route, "route", "", "direct or ssh-reverse (default: direct if it works)")
+		flags.StringVar(&task.ServerHost, "server-host", "", "the hub's `name` or address, as the device sees it")
+		flags.IntVar(&task.ServerPort, "server-port", 0, "the hub's `port` as the device sees it (default: the one it listens on)")
+		flags.StringVar(&task.ServerURL, "server-url", "", "a whole ws:// or wss:// `URL`, as for a reverse proxy")
+		if verb == api.ClientAdd {
+			flags.StringVar(&task.Dir, "path", "", "the `folder` there that commands start in (default: the home)")
+		}
+	case api.ClientLogs:
+		flags.IntVar(&task.Lines, "lines", 50, "how many, up to 1000")
+	case api.ClientRemove:
+		flags.BoolVar(&task.KeepRemote, "keep-remote", false, "leave the files on the machine")
+		flags.BoolVar(&task.DryRun, "dry-run", false, "only say what would be removed")
+		flags.StringVar((*string)(&dir), "home", string(dir), "the hub's home `folder`")
+	}
+	return &ffcli.Command{
+		Name: verb, ShortUsage: "cortex client " + verb + " --device NAME" + usage, ShortHelp: help, FlagSet: flags,
+		Exec: noOperands(func(ctx context.Context) error {
+			if task.Device == "" {
+				return usagef("--device NAME is required")
+			}
+			task.Interactive, task.AgentSocket = stdinIsTerminal(), os.Getenv("SSH_AUTH_SOCK")
+			if verb == api.ClientRemove {
+				return doTask(ctx, dir, task, *asJSON, showRemoval)
+			}
+			return doTask(ctx, dir, task, *asJSON, func(r api.ClientResult) error { return showResult(verb, r) })
+		}),
+	}
+}
+
+func doTask[R any](ctx context.Context, dir home.Dir, task api.ClientTask, asJSON bool, show func(R) error) error {
+	var result R
+	if err := api.NewLifecycle(dir).Do(ctx, task, func(step string) { say("%s", step) }, askAtTerminal, &result); err != nil {
+		return err
+	}
+	if asJSON {
+		return printJSON(result)
+	}
+	return show(result)
+}
+
+func showResult(verb string, r api.ClientResult) (err error) {
+	switch {
+	case verb == api.ClientLogs:
+		_, err = fmt.Print(printable(r.Log, "\n\t"))
+	case verb == api.ClientBootstrap:
+		say("installed for the route %s; `cortex client restart --device %s` starts it, once it is in machines.json", r.Route, r.Device)
+	case r.Config != nil:
+		err = printSetUp(*r.Config)
+	default:
+		say("%s is online; try `cortex exec %[1]s -- hostname`", r.Device)
+	}
+	return err
+}
+
+func showRemoval(r api.Removal) error {
+	for _, thing := range r.WouldRemove {
+		say("would remove %s", thing)
+	}
+	if r.Remote.Error != "" {
+		say("could not clean the machine itself, so its client's files are still there: %s", r.Remote.Error)
+	}
+	if !r.DryRun {
+		say("removed %s", r.Device)
+	}
+	return nil
+}

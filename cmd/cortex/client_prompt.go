@@ -1,0 +1,74 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"cortex/lib/api"
+	"cortex/lib/wire"
+)
+
+var typed = bufio.NewReader(os.Stdin)
+
+// askAtTerminal puts one of SSH's questions to the user.
+func askAtTerminal(q api.Question) (string, error) {
+	prompt := strings.TrimRight(printable(q.Text, "\n"), " ") + " "
+	if !q.Secret {
+		fmt.Fprint(os.Stderr, prompt)
+		line, err := typed.ReadString('\n')
+		return strings.TrimSpace(line), err
+	}
+	before, err := term.GetState(unix.Stdin)
+	if err != nil {
+		return "", err
+	}
+	// Ctrl-C must not leave the terminal without its echo.
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, os.Interrupt)
+	defer close(interrupts)
+	defer signal.Stop(interrupts)
+	go func() {
+		if _, interrupted := <-interrupts; interrupted {
+			_ = term.Restore(unix.Stdin, before)
+			dieOf(syscall.SIGINT)
+		}
+	}()
+	fmt.Fprint(os.Stderr, prompt)
+	defer fmt.Fprintln(os.Stderr)
+	secret, err := term.ReadPassword(unix.Stdin)
+	return string(secret), err
+}
+
+// printSetUp prints what to run on a machine that the hub cannot log in to. The token reaches its
+// file through a here-document, and so is in no command line.
+func printSetUp(config wire.ClientConfig) error {
+	text, err := json.Marshal(config)
+	if err != nil {
+		return err
+	}
+	say("copy the client for %s's platform there (`make clients` builds them), and run this in its folder; it holds a secret", config.DeviceName)
+	_, err = fmt.Printf(`mkdir -p ~/.cortex/config ~/.cortex/client/current && install -m 700 cortex-client ~/.cortex/client/current/
+(umask 077 && cat >~/.cortex/config/cortex-client.json) <<'END'
+%s
+END
+nohup ~/.cortex/client/current/cortex-client >/dev/null 2>&1 &
+`, text)
+	fmt.Fprintf(os.Stderr, `
+Or on Windows, in PowerShell:
+
+mkdir -Force ~\.cortex\config, ~\.cortex\client\current >$null; copy cortex-client.exe ~\.cortex\client\current
+Set-Content -Encoding UTF8 ~\.cortex\config\cortex-client.json @'
+%s
+'@
+Start-Process -WindowStyle Hidden $HOME\.cortex\client\current\cortex-client.exe
+`, text)
+	return err
+}

@@ -1,0 +1,276 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/lifecycle/remote"
+	"cortex/lib/machines"
+	"cortex/lib/setup"
+	"cortex/lib/wire"
+)
+
+const (
+	// longestLaunchWait is reached only by failing again and again.
+	longestLaunchWait = time.Minute
+	// steady is how long a client must have been online for its end to count as a first failure.
+	steady = 10 * time.Second
+	// trialLimit is how long an updated client that runs has to connect.
+	trialLimit = 45 * time.Second
+)
+
+// A device is the supervisor of one client that is reached by SSH.
+type device struct {
+	*fleet
+	name    string
+	trouble trouble
+	wake    chan struct{}
+
+	// Whoever holds busy, the supervisor or a task, owns all below. So two launches never overlap.
+	busy       chan struct{}
+	entry      machines.Machine
+	link       link
+	launches   backOff
+	since      time.Time // it has been online, or offline
+	wasOnline  bool
+	retriedFor string // the update on trial that has already been started a second time
+}
+
+func newDevice(f *fleet, name string) *device {
+	return &device{fleet: f, name: name, wake: make(chan struct{}, 1), busy: make(chan struct{}, 1)}
+}
+
+// hold takes the device from its supervisor until the returned function is called.
+func (d *device) hold(ctx context.Context) (release func(), err error) {
+	select {
+	case d.busy <- struct{}{}:
+		return func() { <-d.busy }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (d *device) supervise() {
+	for {
+		release, err := d.hold(d.ctx)
+		if err != nil {
+			return
+		}
+		v, changed := d.current()
+		var due <-chan time.Time
+		if next := d.tend(v); !next.IsZero() {
+			due = time.After(time.Until(next))
+		}
+		broken := d.link.done()
+		release()
+		select {
+		case <-changed:
+		case <-broken:
+		case <-due:
+		case <-d.wake:
+		case <-d.ctx.Done():
+		}
+	}
+}
+
+// tend does what is due, and returns when to look again if nothing happens first.
+func (d *device) tend(v view) (next time.Time) {
+	entry, _ := v.registry.Get(d.name)
+	d.adopt(entry)
+	if !supervised(entry) || v.online == nil {
+		return next
+	}
+	_, online := v.online[d.name]
+	d.observe(online)
+
+	if d.needsTunnel() {
+		if !d.link.retries.waiting() {
+			done := d.takeTurn()
+			if err := d.openTunnel(d.ctx, v, nil); err != nil {
+				d.trouble.set(d.name, err)
+				d.link.retries.fail(longestTunnelWait)
+			}
+			done()
+		}
+		if d.needsTunnel() {
+			return d.link.retries.notBefore
+		}
+	}
+	if online && d.records.routes.get(d.name) == "" {
+		d.records.routes.set(d.name, d.route()) // somebody else started it, and it works
+	}
+	if online && d.records.routes.get(d.name) == d.route() {
+		d.trouble.set(d.name, nil)
+		return next
+	}
+	if !d.launches.waiting() {
+		done := d.takeTurn()
+		d.trouble.set(d.name, d.revive(d.ctx))
+		done()
+		d.launches.fail(longestLaunchWait) // until it has proved otherwise
+	}
+	return d.launches.notBefore
+}
+
+// adopt applies an edit of the registry, which also deserves a fresh try.
+func (d *device) adopt(entry machines.Machine) {
+	old := d.entry
+	d.entry, old.GPUCount = entry, entry.GPUCount
+	if d.link.ended() || !supervised(entry) || entry.SSH != d.link.host {
+		d.link.close()
+	}
+	if entry.Connection != machines.RouteReverse || entry.ReversePort != 0 && entry.ReversePort != d.link.tunnelPort() {
+		d.link.closeTunnel()
+	}
+	if old != entry {
+		d.launches, d.link.retries, d.link.refusal = backOff{}, backOff{}, nil
+	}
+}
+
+func (d *device) observe(online bool) {
+	if online == d.wasOnline && !d.since.IsZero() {
+		return
+	}
+	if d.wasOnline && time.Since(d.since) > steady || d.since.IsZero() {
+		d.launches = backOff{}
+	}
+	// Most clients that drop come back by themselves at once, and need no login.
+	if !online {
+		d.launches.notBefore = time.Now().Add(min(time.Second<<max(min(d.launches.failures, 10)-2, 0), longestLaunchWait))
+	} else {
+		d.launches.notBefore = time.Time{}
+	}
+	d.wasOnline, d.since = online, time.Now()
+}
+
+// route is what the client should have been launched with.
+func (d *device) route() string {
+	if d.entry.Connection == machines.RouteReverse {
+		return fmt.Sprintf("ws://%s:%d", loopback, d.link.tunnelPort())
+	}
+	return machines.RouteDirect
+}
+
+// revive gets a client running on the right route, and returns why it is not online yet.
+func (d *device) revive(ctx context.Context) error {
+	m, err := d.open(ctx, nil)
+	if err != nil {
+		return err
+	}
+	state, err := m.Inspect(ctx)
+	if err != nil {
+		return err
+	}
+	switch route := d.records.routes.get(d.name); {
+	case route != "" && route != d.route():
+		slog.Info("restarting the client on its new route", "device", d.name, "route", d.route())
+		_, err = d.stop(ctx, m)
+	case state.Process != "" && state.Trial != "" && time.Since(d.since) > trialLimit:
+		err = d.giveUpOn(ctx, m, state, "did not reconnect")
+	case state.Process != "":
+		// Being offline is never a reason to end it: it may hold commands, and will keep dialling.
+		return withWords(fmt.Sprintf("its client runs (pid %d on %s) but has not connected", state.Process.PID(), m.Host), state)
+	case state.Trial != "" && state.Trial == d.retriedFor:
+		err = d.giveUpOn(ctx, m, state, "did not stay up")
+	default:
+		d.retriedFor = state.Trial
+	}
+	if err == nil {
+		err = d.launch(ctx, m)
+	}
+	return cmp.Or(err, withWords("its client had ended, and has been started again", state))
+}
+
+func withWords(reason string, state remote.State) error {
+	if state.LastWords != "" {
+		reason += "; it last said: " + state.LastWords
+	}
+	return errors.New(reason)
+}
+
+// giveUpOn rolls back the update that is on trial.
+func (d *device) giveUpOn(ctx context.Context, m *remote.Machine, state remote.State, fault string) error {
+	if err := d.rollBack(ctx, m, state.Trial); err != nil {
+		return err
+	}
+	d.tell("%s: the client update %s %s, so it was rolled back and will not be offered there again", d.name, short(state.Trial), fault)
+	return nil
+}
+
+func (d *device) rollBack(ctx context.Context, m *remote.Machine, hash string) error {
+	d.updates.reject(d.name, hash)
+	if _, err := d.stop(ctx, m); err != nil {
+		return err
+	}
+	d.launches.failures = 0
+	return m.Rollback(ctx)
+}
+
+func (d *device) launch(ctx context.Context, m *remote.Machine) error {
+	v, _ := d.current()
+	how := remote.Launch{Command: d.entry.Command}
+	if d.route() != machines.RouteDirect {
+		how.URL, how.KeyPin = d.route(), v.port.KeyPin
+	}
+	// A client that was installed by other means may have no token in its config.
+	if !m.HasToken {
+		how.Token, _ = setup.SharedToken(d.Home) // the gateway reports a broken file
+	}
+	process, err := m.Launch(ctx, how)
+	if err != nil {
+		return fmt.Errorf("cannot start the client: %w", err)
+	}
+	slog.Info("launched the client", "device", d.name, "pid", process.PID(), "host", m.Host)
+	d.records.pids.set(d.name, launched{process.PID(), m.Host})
+	d.records.routes.set(d.name, d.route())
+	return nil
+}
+
+// stop ends the client, and reports whether there was one.
+func (d *device) stop(ctx context.Context, m *remote.Machine) (stopped bool, err error) {
+	if stopped, err = m.Stop(ctx); stopped || err != nil {
+		return stopped, err
+	}
+	// One that we did not start, or that runs on another node behind the same address, can end itself.
+	if err := d.refresh(ctx); err != nil {
+		return false, err
+	}
+	v, _ := d.current()
+	client, online := v.online[d.name]
+	if !online || client.PID <= 0 {
+		return false, nil
+	}
+	command := fmt.Sprintf("kill %d", client.PID)
+	if client.Platform == wire.PlatformWindows {
+		command = fmt.Sprintf("taskkill //F //PID %d", client.PID)
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	// Success is the end of the one who would report it.
+	_ = d.gateway.Run(ctx, api.Request{Device: d.name, Action: wire.ActionBash, Params: wire.BashParams{Command: command}, Caller: caller, MaxWait: time.Millisecond})
+	_, err = d.await(ctx, d.name, func(now api.Device) bool { return now.PID != client.PID })
+	return true, err
+}
+
+// caller is this daemon's name in the audit log.
+const caller = "lifecycle"
+
+// await waits until the gateway's word on a device, which is zero while it is offline, meets a condition.
+func (f *fleet) await(ctx context.Context, name string, holds func(api.Device) bool) (api.Device, error) {
+	for {
+		v, changed := f.current()
+		if v.online != nil && holds(v.online[name]) {
+			return v.online[name], nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return api.Device{}, ctx.Err()
+		}
+	}
+}

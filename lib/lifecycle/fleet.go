@@ -1,0 +1,218 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"sync"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/machines"
+	"cortex/lib/notice"
+	"cortex/lib/service"
+)
+
+// maxAtOnce bounds the devices that are being logged in to or updated. sshd, on a jump host that
+// they share, starts dropping logins at ten.
+const maxAtOnce = 8
+
+// A fleet is what is known of all devices, and the workers that act on it.
+type fleet struct {
+	*service.Daemon
+	Options
+	ctx     context.Context // the daemon's life
+	gateway *api.Gateway
+	records *records
+	local   *localClient
+	updates *updater
+	turns   chan struct{}
+	workers sync.WaitGroup
+
+	installing sync.Mutex // machines that share a home must not both claim it
+	reloading  sync.Mutex
+
+	mu        sync.Mutex // guards all below
+	view      view
+	changed   chan struct{} // closed, and replaced, when view changes
+	configErr error
+	devices   map[string]*device
+}
+
+// A view is the last good word from the files and the gateway. It never changes once made.
+type view struct {
+	registry    machines.Registry
+	hasRegistry bool
+	settings    home.Settings
+	port        api.DevicePort
+	online      map[string]api.Device // nil while the gateway does not answer
+}
+
+func newFleet(ctx context.Context, d *service.Daemon, options Options) (*fleet, error) {
+	f := &fleet{
+		Daemon: d, Options: options, ctx: ctx, gateway: api.NewGateway(d.Home),
+		turns: make(chan struct{}, maxAtOnce), changed: make(chan struct{}), devices: map[string]*device{},
+	}
+	f.local, f.updates = &localClient{fleet: f}, &updater{fleet: f, offers: map[string]*offer{}}
+	var err error
+	f.records, err = openRecords(d.Home)
+	return f, err
+}
+
+// current returns the view, and a channel that is closed once it is out of date.
+func (f *fleet) current() (view, <-chan struct{}) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.view, f.changed
+}
+
+func (f *fleet) change(edit func(*view)) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	edit(&f.view)
+	close(f.changed)
+	f.changed = make(chan struct{})
+}
+
+func (f *fleet) problem() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return errors.Join(f.configErr, f.local.trouble.get())
+}
+
+// reload reads the config files. The gateway tells the user of a broken registry.
+func (f *fleet) reload() {
+	f.reloading.Lock()
+	defer f.reloading.Unlock()
+	registry, registryErr := machines.Load(f.Home)
+	settings, settingsErr := f.Home.Settings()
+	var known bool
+	f.change(func(v *view) {
+		if registryErr == nil {
+			v.registry, v.hasRegistry = registry, true
+		}
+		if settingsErr == nil {
+			v.settings = settings
+		}
+		problem := errors.Join(registryErr, settingsErr)
+		known, f.configErr = fmt.Sprint(problem) == fmt.Sprint(f.configErr), problem
+	})
+	if settingsErr != nil && !known {
+		f.tell("%v", settingsErr)
+	}
+	for _, m := range registry.Machines {
+		if supervised(m) {
+			f.device(m.Name)
+		}
+	}
+}
+
+func supervised(m machines.Machine) bool { return m.SSH != "" && m.Managed }
+
+// device returns the supervisor for a name, which starts on first use.
+func (f *fleet) device(name string) *device {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.devices[name] == nil {
+		f.devices[name] = newDevice(f, name)
+		go f.devices[name].supervise()
+	}
+	return f.devices[name]
+}
+
+// followGateway keeps the view of who is online.
+func (f *fleet) followGateway() {
+	stale := make(chan struct{}, 1)
+	f.workers.Go(func() {
+		for f.ctx.Err() == nil {
+			for _, err := range f.gateway.DeviceEvents(f.ctx) {
+				if signal(stale); err != nil {
+					pause(f.ctx, time.Second)
+				}
+			}
+		}
+	})
+	for {
+		select {
+		case <-stale:
+		case <-f.ctx.Done():
+			return
+		}
+		if f.refresh(f.ctx) != nil {
+			signal(stale)
+			pause(f.ctx, time.Second)
+		}
+		f.updates.consider()
+		pause(f.ctx, 20*time.Millisecond) // a crowd that reconnects costs few listings
+	}
+}
+
+// refresh asks the gateway now.
+func (f *fleet) refresh(ctx context.Context) error {
+	f.reloading.Lock() // keeps an older answer from overtaking a newer
+	defer f.reloading.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	port, portErr := f.gateway.DevicePort(ctx)
+	devices, err := f.gateway.Devices(ctx)
+	err = errors.Join(portErr, err)
+	f.change(func(v *view) {
+		if v.online = nil; err != nil {
+			return
+		}
+		v.port, v.online = port, map[string]api.Device{}
+		for _, d := range devices {
+			if d.Online {
+				v.online[d.Name] = d
+			}
+		}
+	})
+	return err
+}
+
+// listenAddr is where the gateway listens.
+func (v view) listenAddr() netip.AddrPort {
+	addr, _ := netip.ParseAddrPort(v.port.Addr) // the gateway's own words
+	return addr
+}
+
+// ownAddr is where this machine reaches the gateway.
+func (v view) ownAddr() netip.AddrPort {
+	addr := v.listenAddr()
+	if addr.Addr().IsUnspecified() {
+		return netip.AddrPortFrom(netip.MustParseAddr(loopback), addr.Port())
+	}
+	return addr
+}
+
+const loopback = "127.0.0.1"
+
+func (f *fleet) offlineReasons() map[string]string {
+	v, _ := f.current()
+	local, _ := v.registry.Local()
+	reasons := map[string]string{}
+	for _, m := range v.registry.Machines {
+		why := errors.New("the hub does not start this client; run cortex-client there")
+		if m.Name == local.Name {
+			why = f.local.trouble.get()
+		} else if supervised(m) {
+			why = f.device(m.Name).trouble.get()
+		}
+		if why != nil {
+			reasons[m.Name] = why.Error()
+		}
+	}
+	return reasons
+}
+
+// takeTurn waits until fewer than maxAtOnce others hold one. The function that it returns ends the turn.
+func (f *fleet) takeTurn() (done func()) {
+	f.turns <- struct{}{}
+	return func() { <-f.turns }
+}
+
+func (f *fleet) tell(format string, args ...any) {
+	notice.Post(f.Home, "lifecycle", fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,90 @@
+package lifecycle
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"sync"
+
+	"cortex/lib/home"
+	"cortex/lib/lifecycle/remote"
+)
+
+// records are what the daemon remembers of each device across its restarts.
+type records struct {
+	pids     table[launched]       // the device's own copy is the one that is trusted
+	routes   table[string]         // "direct", or the URL that the running client was given
+	tunnels  table[remote.Process] // the sshd that held our last listener
+	agents   table[string]         // the SSH agent of whoever last logged in by hand
+	rejected table[[]string]       // the hashes of builds that are not offered again
+	trials   table[string]         // the hash of an update whose outcome the user has yet to hear
+}
+
+type launched struct {
+	PID  int    `json:"pid"`
+	Host string `json:"host"`
+}
+
+func openRecords(dir home.Dir) (*records, error) {
+	r := new(records)
+	return r, errors.Join(
+		r.pids.open(dir.Data("client-pids.json")), r.routes.open(dir.Data("client-routes.json")),
+		r.tunnels.open(dir.Data("client-tunnels.json")), r.agents.open(dir.Data("client-agents.json")),
+		r.rejected.open(dir.Data("client-rejected-builds.json")), r.trials.open(dir.Data("client-updates.json")))
+}
+
+func (r *records) forget(device string) {
+	for _, drop := range []func(string){r.pids.delete, r.routes.delete, r.tunnels.delete, r.agents.delete, r.rejected.delete, r.trials.delete} {
+		drop(device)
+	}
+}
+
+// A table is a file with a value for each device. A full disk must not stop supervision, so a
+// failure to write it is only logged.
+type table[V any] struct {
+	path string
+	mu   sync.Mutex
+	rows map[string]json.RawMessage
+}
+
+func (t *table[V]) open(path string) error {
+	var rows map[string]json.RawMessage
+	if err := home.ReadJSON(path, &rows); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	t.path, t.rows = path, map[string]json.RawMessage{}
+	maps.Copy(t.rows, rows)
+	return nil
+}
+
+// get returns the zero value for a row that is missing or of another shape, as the Node server's PIDs are.
+func (t *table[V]) get(device string) (value V) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_ = json.Unmarshal(t.rows[device], &value)
+	return value
+}
+
+func (t *table[V]) set(device string, value V) {
+	row, _ := json.Marshal(value) // these types cannot fail
+	t.store(device, row)
+}
+
+func (t *table[V]) delete(device string) { t.store(device, nil) }
+
+func (t *table[V]) store(device string, row json.RawMessage) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if string(t.rows[device]) == string(row) {
+		return
+	}
+	if t.rows[device] = row; row == nil {
+		delete(t.rows, device)
+	}
+	text, _ := json.MarshalIndent(t.rows, "", "  ")
+	if err := home.WriteFile(t.path, append(text, '\n'), 0o600); err != nil {
+		slog.Error("cannot store a record", "device", device, "error", err)
+	}
+}

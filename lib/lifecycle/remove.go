@@ -1,0 +1,76 @@
+package lifecycle
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/machines"
+)
+
+// remove always frees the name and the token, and cleans the machine if it can be reached.
+func (t *task) remove(ctx context.Context) (any, error) {
+	if t.local {
+		return nil, errLocal
+	}
+	d := t.dev
+	entry, err := machines.Entry(d.Home, t.Device)
+	if err != nil {
+		return nil, err
+	}
+	removal := api.Removal{OK: true, Device: t.Device, DryRun: t.DryRun, Entry: entry, Remote: api.RemoteRemoval{Status: "skipped"}}
+	removal.Runtime.PID, removal.Runtime.Route = d.records.pids.get(t.Device).PID, d.records.routes.get(t.Device)
+	clean := supervised(d.entry) && !t.KeepRemote
+	if t.DryRun {
+		removal.WouldRemove = []string{"its entry in machines.json", "its token"}
+		if clean {
+			removal.WouldRemove = append(removal.WouldRemove, "the client on "+d.entry.SSH+", with its config, logs and jobs' records")
+		}
+		return removal, nil
+	}
+
+	t.step("deleting its entry and revoking its token")
+	_, wasOnline := t.view.online[t.Device]
+	if _, err := d.gateway.SetToken(ctx, t.Device, ""); err != nil {
+		return nil, err
+	}
+	if err := machines.Remove(d.Home, t.Device); err != nil {
+		return nil, err
+	}
+	removal.RemovedAt = time.Now()
+	if clean {
+		if removal.Remote, err = t.clean(ctx); err != nil {
+			removal.Remote.Status, removal.Remote.Error = "unreachable", err.Error()
+		}
+		removal.Remote.Killed = removal.Remote.Killed || wasOnline // the gateway's refusal may have come first
+	}
+	d.link.close()
+	d.records.forget(t.Device)
+	d.reload()
+	// The caller's next command must find it gone.
+	waiting, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	for waiting.Err() == nil && t.stillListed(waiting) {
+		pause(waiting, 20*time.Millisecond)
+	}
+	return removal, nil
+}
+
+func (t *task) stillListed(ctx context.Context) bool {
+	devices, _ := t.dev.gateway.Devices(ctx)
+	return slices.ContainsFunc(devices, func(d api.Device) bool { return d.Name == t.Device })
+}
+
+func (t *task) clean(ctx context.Context) (done api.RemoteRemoval, err error) {
+	m, err := t.machine(ctx)
+	if err != nil {
+		return done, err
+	}
+	t.step("stopping the client and deleting it from %s:%s", m.Host, m.Home)
+	if done.Killed, err = m.Stop(ctx); err == nil {
+		done.Files, err = m.Uninstall(ctx)
+	}
+	done.Status = "cleaned"
+	return done, err
+}
