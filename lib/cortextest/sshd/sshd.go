@@ -10,6 +10,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -62,11 +63,11 @@ func Start(t testing.TB, o Options) *Server {
 	s.configure(o.Config)
 
 	// Of several SetEnv only the first counts, and the command line comes before any file.
-	setEnv := "SetEnv"
+	setEnv := []string{"SetEnv"}
 	for _, entry := range append([]string{"HOME=" + s.Home, s.mark()}, o.Env...) {
-		setEnv += fmt.Sprintf(" %q", entry)
+		setEnv = append(setEnv, strconv.Quote(entry))
 	}
-	argv := slices.Concat(o.Wrap, []string{program, "-D", "-e", "-f", filepath.Join(dir, "sshd_config"), "-o", setEnv})
+	argv := slices.Concat(o.Wrap, []string{program, "-D", "-e", "-f", filepath.Join(dir, "sshd_config"), "-o", strings.Join(setEnv, " ")})
 	// Another test can take a free port before sshd binds it.
 	for range 5 {
 		if s.Addr = address(t, o.Addr); s.listen(argv) {

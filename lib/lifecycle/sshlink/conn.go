@@ -11,10 +11,13 @@ import (
 
 const (
 	keepaliveInterval = 15 * time.Second
+	borrowedInterval  = time.Minute // there each keepalive starts the user's shell
 	keepaliveMisses   = 3
 )
 
-// A Conn is a connection that is logged in.
+// A Conn is a connection that is logged in. A borrowed one can run commands and subsystems, each of
+// which must be closed, and listen on TCP. It has no terminals, signals or Dial, and status 255 reads as
+// an ssh.ExitMissingError.
 type Conn struct {
 	*ssh.Client
 	Borrowed bool // rides the user's ControlMaster
@@ -56,35 +59,42 @@ func (c *Conn) Listen(network, addr string) (net.Listener, error) {
 	return c.Client.Listen(network, addr)
 }
 
+// ListenTCP is Listen for a parsed address.
+func (c *Conn) ListenTCP(addr *net.TCPAddr) (net.Listener, error) {
+	return c.Listen("tcp", addr.String())
+}
+
 // keepAlive takes any byte as a sign of life, because an answer can queue behind a slow upload.
 func (c *Conn) keepAlive() {
-	ticker := time.NewTicker(keepaliveInterval)
-	defer ticker.Stop()
+	interval := keepaliveInterval
+	if c.Borrowed {
+		interval = borrowedInterval
+	}
 	var waiting atomic.Bool
-	for silent := 0; silent < keepaliveMisses; silent++ {
+	for silent := 0; silent < keepaliveMisses; {
+		select {
+		case <-c.done:
+			return
+		case <-time.After(interval):
+		}
+		if silent++; c.line.heard.Swap(false) {
+			silent = 0
+		}
 		if !waiting.Swap(true) {
 			go func() {
 				defer waiting.Store(false)
 				c.ping()
 			}()
 		}
-		select {
-		case <-c.done:
-			return
-		case <-ticker.C:
-		}
-		if c.line.heard.Swap(false) {
-			silent = -1
-		}
 	}
 	_ = c.line.Close()
 }
 
 func (c *Conn) ping() {
-	if c.Borrowed {
-		_ = pingThroughMaster(c.Client)
-	} else {
+	if !c.Borrowed {
 		_, _, _ = c.SendRequest("keepalive@openssh.com", true, nil)
+	} else if c.master.ping(c.master.ctx) == nil {
+		c.line.heard.Store(true)
 	}
 }
 

@@ -107,6 +107,9 @@ func connect(ctx context.Context, c *config, jump *Conn) (*Conn, error) {
 	}
 	_ = line.Close()
 	err = a.blame(login.explain(err))
+	if through, ok := transport.(jumped); ok {
+		transport = through.Conn
+	}
 	if proxy, ok := transport.(*proxyCommand); ok {
 		err = proxy.explain(err)
 	}

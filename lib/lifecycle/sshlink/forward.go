@@ -9,22 +9,10 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 )
 
-// A master is the user's ssh process, as the holder of our remote forwards. It passes no answer to a
-// forwarding request back to a borrower, so it is told to forward to a local socket, as by `ssh -O`.
-type master struct {
-	path    string
-	options Options
-
-	mu       sync.Mutex
-	forwards []*forward
-	released bool
-}
-
-// A forward is a listener on the host, by way of a master.
+// A forward is a listener on the host, whose connections a master passes to a local socket.
 type forward struct {
 	net.Listener
 	remote netip.AddrPort
@@ -54,7 +42,7 @@ func (m *master) listen(addr string) (net.Listener, error) {
 func (m *master) forward(remote netip.AddrPort) (net.Listener, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.released {
+	if m.ctx.Err() != nil {
 		return nil, net.ErrClosed
 	}
 	// A forward outlives a process that is killed. Its successor uses the same socket, so the master
@@ -89,18 +77,6 @@ func takeOver(socket string) (net.Listener, error) {
 }
 
 func (m *master) control(command, spec string) error {
-	// With the user's config, the forwards in that would be added or cancelled too.
-	_, err := m.options.runSSH(context.Background(),
-		"-F", os.DevNull, "-S", strings.ReplaceAll(m.path, "%", "%%"), "-O", command, "-R", spec, "master")
+	_, err := m.options.runSSH(context.Background(), m.args("-O", command, "-R", spec)...)
 	return err
-}
-
-// release takes our forwards off the master.
-func (m *master) release() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.released = true
-	for _, f := range m.forwards {
-		_ = f.Close()
-	}
 }

@@ -65,9 +65,6 @@ func (k *knownHosts) lookUp(entry string, key ssh.PublicKey) error {
 // algorithms puts first those that we can verify, or a host with several keys might show another.
 func (k *knownHosts) algorithms() []string {
 	known := k.db.HostKeyAlgorithms(k.entry())
-	if len(known) == 0 {
-		known = k.db.HostKeyAlgorithms(net.JoinHostPort(k.host, "22"))
-	}
 	isCertificate := func(algorithm string) bool { return strings.Contains(algorithm, "-cert-") }
 	hasAuthority := slices.ContainsFunc(known, isCertificate)
 	rank := func(algorithm string) int {

@@ -15,14 +15,15 @@ type login struct {
 	*attempt
 	line *line
 
-	begun      bool
-	keys       []ssh.AuthMethod // not yet offered
-	challenges int              // rounds of keyboard-interactive begun
-	challenged int              // the last round in which the server asked something
-	passwords  int
-	unanswered error    // ends the login
-	notes      []string // obstacles that a person could remove
-	closed     string   // the banner of a host that admits nobody for now
+	begun        bool
+	keys         []ssh.AuthMethod // not yet offered
+	challenges   int              // rounds of keyboard-interactive begun
+	challenged   int              // the last round in which the server asked something
+	passwords    int
+	unanswered   error    // ends the login
+	notes        []string // obstacles that a person could remove
+	missedPerson bool     // there was something to ask, and nobody to ask it of
+	closed       string   // the banner of a host that admits nobody for now
 }
 
 // next is called after each step that did not finish the login, whatever went wrong in it.
@@ -50,7 +51,7 @@ func (l *login) next(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
 			return method, nil
 		}
 	}
-	return nil, l.denied("the host asks for " + printable(strings.Join(state.AllowedMethods, " or ")))
+	return nil, l.denied("permission denied (" + printable(strings.Join(state.AllowedMethods, ", ")) + ")")
 }
 
 // method returns the next try of a kind, or nil if there is none left.
@@ -62,12 +63,12 @@ func (l *login) method(name string) ssh.AuthMethod {
 		return key
 	case name == "keyboard-interactive" && l.enabled("kbdinteractiveauthentication"):
 		// Even to begin may count as a failure or ring a phone, so that too needs a person.
-		if l.mayAsk("a code or password") && l.challenges < l.prompts() && l.challenged == l.challenges {
+		if l.mayAsk("a password or code") && l.challenges < l.prompts() && l.challenged == l.challenges {
 			l.challenges++
 			return ssh.KeyboardInteractive(l.answerChallenge)
 		}
 	case name == "password" && l.enabled("passwordauthentication"):
-		if l.mayAsk("a password") && l.passwords < l.prompts() {
+		if l.mayAsk("a password or code") && l.passwords < l.prompts() {
 			l.passwords++
 			return ssh.PasswordCallback(func() (string, error) { return l.prompt("Password for "+l.account()+":", true) })
 		}
@@ -82,6 +83,7 @@ func (l *login) prompts() int {
 
 func (l *login) mayAsk(what string) bool {
 	if !l.attended() {
+		l.missedPerson = true
 		l.note("nobody is there to give %s", what)
 	}
 	return l.attended()
@@ -124,8 +126,8 @@ func (l *login) denied(reason string) error {
 	if l.closed != "" {
 		return fmt.Errorf("the host admits nobody for now: %s", l.closed)
 	}
-	hint := "check that ssh can log in there"
-	if !l.attended() {
+	hint := "check that ssh can log in there with the same config and agent"
+	if l.missedPerson {
 		hint = "use a key that needs no question (ssh-add), or " + lendHint
 	}
 	return refuse("login as %s failed: %s; %s", l.account(), strings.Join(append([]string{reason}, l.notes...), "; "), hint)

@@ -19,6 +19,12 @@ import (
 // open returns a byte stream to the host's sshd. Closing it ends whatever carries it.
 func open(ctx context.Context, c *config, jump *Conn) (net.Conn, error) {
 	switch {
+	case jump != nil && jump.Borrowed:
+		conn, err := startProxyCommand(c, "ssh", jump.master.args("-W", c.addr())...)
+		if err != nil {
+			return nil, err
+		}
+		return jumped{conn, jump}, nil
 	case jump != nil:
 		conn, err := jump.DialContext(ctx, "tcp", c.addr())
 		if err != nil {
@@ -26,7 +32,7 @@ func open(ctx context.Context, c *config, jump *Conn) (net.Conn, error) {
 		}
 		return jumped{conn, jump}, nil
 	case c.enabled("proxycommand"):
-		return startProxyCommand(c)
+		return startProxyCommand(c, cmp.Or(c.options.getenv("SHELL"), "/bin/sh"), "-c", "exec "+c.expandTokens(c.get("proxycommand")))
 	}
 	var dialer net.Dialer
 	if ip := net.ParseIP(c.get("bindaddress")); ip != nil {
@@ -42,8 +48,12 @@ type jumped struct {
 	jump *Conn
 }
 
-// Close ends the whole connection, since closing a channel needs the other end to answer.
-func (j jumped) Close() error { return j.jump.Close() }
+// Close ends the whole connection first, since closing a channel needs the other end to answer.
+func (j jumped) Close() error {
+	err := j.jump.Close()
+	_ = j.Conn.Close()
+	return err
+}
 
 // A proxyCommand is a stream through the standard input and output of the user's program.
 type proxyCommand struct {
@@ -53,7 +63,7 @@ type proxyCommand struct {
 	closed sync.Once
 }
 
-func startProxyCommand(c *config) (net.Conn, error) {
+func startProxyCommand(c *config, program string, args ...string) (net.Conn, error) {
 	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, fmt.Errorf("start ProxyCommand: %w", err)
@@ -64,7 +74,7 @@ func startProxyCommand(c *config) (net.Conn, error) {
 	if p.Conn, err = net.FileConn(ours); err != nil {
 		return nil, fmt.Errorf("start ProxyCommand: %w", err)
 	}
-	p.cmd = exec.Command(cmp.Or(c.options.getenv("SHELL"), "/bin/sh"), "-c", "exec "+c.expandTokens(c.get("proxycommand")))
+	p.cmd = exec.Command(program, args...)
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = theirs, theirs, p.stderr
 	p.cmd.Env, p.cmd.WaitDelay = c.options.environ(), time.Second
 	// In a session of its own it has no terminal to prompt on, and one signal reaches its children.
