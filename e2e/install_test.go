@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/creack/pty"
@@ -138,4 +139,62 @@ func TestAddSaysHowToBuildAMissingClient(t *testing.T) {
 	f.refused("a name is letters", "client", "add", "--device", "../mac", "--host", "box")
 	f.refused("must be direct or ssh-reverse", "client", "add", "--device", "mac", "--host", "box", "--route", "sideways")
 	f.refused("unknown device", "client", "restart", "--device", "mac")
+}
+
+func TestUsersControlMasterIsBorrowed(t *testing.T) {
+	t.Parallel()
+	server, socket := startServer(t, sshd.Options{}), filepath.Join(cortextest.TempDir(t), "master")
+	f := startFleet(t, server.HostBlock("box")+"ControlPath "+socket+"\n")
+	master := exec.Command("ssh", "-F", f.sshConfig, "-M", "-N", "box")
+	if err := master.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = master.Process.Kill(), master.Wait() }()
+	cortextest.Eventually(t, "the master is up", func() bool { return exec.Command("ssh", "-F", f.sshConfig, "-O", "check", "box").Run() == nil })
+	write(t, server.AuthorizedKeys, "") // as if each new login took a second factor
+
+	f.cortex("client", "add", "--device", "box", "--host", "box", "--route", "ssh-reverse")
+	device := f.Await("box", true)
+	_ = syscall.Kill(device.PID, syscall.SIGKILL)
+	device = f.reconnected(device)
+	f.Signal("lifecycle", syscall.SIGKILL)
+	f.reconnected(device)
+	contains(t, f.cortex("client", "remove", "--device", "box", "--json"), `"status":"cleaned"`)
+	if !cortextest.Alive(master.Process.Pid) {
+		t.Error("the user's master was ended")
+	}
+}
+
+// fakeWindows are the programs that device.sh meets in Git Bash. Only the hub's side is real here.
+var fakeWindows = map[string]string{
+	"uname":   `case $1 in -s) echo MINGW64_NT-10.0;; -m) echo x86_64;; *) echo DESK;; esac`,
+	"cygpath": `echo "$2"`,
+	"powershell.exe": `case $4 in
+	*"-MethodName Create"*) echo "$CORTEX_LAUNCH" >~/launched; "$CORTEX_HOME/client/current/cortex-client.exe" >/dev/null 2>&1 & printf '%s\r\n' $!;;
+	*Stop-Process*) pid=${4##*-Id }; kill -9 "${pid%% *}";;
+	*StartTime*) pid=${4#*-Id }; awk '$3 != "Z" { printf "%s\r\n", $22 }' "/proc/${pid%% *}/stat" 2>/dev/null;;
+	esac`,
+	// cmd.exe knows no exec.
+	"login": `[ "$SSH_ORIGINAL_COMMAND" = '"%ProgramFiles%\Git\bin\bash.exe" -s' ] && USERPROFILE=$HOME exec bash -s; echo not recognized >&2; exit 1`,
+}
+
+func TestAddToAFakeWindows(t *testing.T) {
+	t.Parallel()
+	tools := cortextest.TempDir(t)
+	for name, script := range fakeWindows {
+		write(t, filepath.Join(tools, name), "#!/bin/sh\n"+script+"\n")
+	}
+	f, server := oneBox(t, sshd.Options{Env: []string{"PATH=" + tools + ":/usr/bin:/bin"}, Config: []string{"ForceCommand " + tools + "/login"}})
+	write(t, f.clients+"/windows-amd64/cortex-client.exe", anotherBuild(t))
+	write(t, f.Home.Config("settings.json"), `{"clientHotReloadEnabled": false}`) // it will say that it runs on Linux
+	contains(t, f.cortex("client", "add", "--device", "desk", "--host", "box"), "windows-amd64", "desk is online")
+	client := server.Home + "/.cortex/client"
+	if got, want := string(must(os.ReadFile(server.Home+"/launched"))), `cmd.exe /s /c ""`+client+`/current/cortex-client.exe" >"`+client+"/launch.log\" 2>&1\"\n"; got != want {
+		t.Errorf("WMI was given %s, want %s", got, want)
+	}
+	before := f.Await("desk", true)
+	f.cortex("client", "restart", "--device", "desk")
+	if entry := readJSON(machines.Path(f.Home))["desk"].(obj); entry["win"] != true || cortextest.Alive(before.PID) {
+		t.Errorf("%v, or the first client lives", entry)
+	}
 }

@@ -65,7 +65,7 @@ func (d *device) open(ctx context.Context, t *task) (*remote.Machine, error) {
 }
 
 func (d *device) logIn(ctx context.Context, host string, t *task) error {
-	options := sshlink.Options{ConfigFile: d.SSHConfig, BorrowOnly: t == nil && d.link.refusal != nil}
+	options := sshlink.Options{ConfigFile: d.SSHConfig, Env: d.ChildEnv(), BorrowOnly: t == nil && d.link.refusal != nil}
 	agents := []string{d.records.agents.get(d.name), os.Getenv("SSH_AUTH_SOCK")}
 	if t != nil {
 		t.step("connecting to %s", host)

@@ -85,12 +85,13 @@ func (m *Machine) converse(ctx context.Context, script string, input []byte) (st
 	_, _ = io.WriteString(stdin, script) // a shell that has gone shows below
 
 	lines := bufio.NewReader(io.LimitReader(stdout, maxOutput))
-	var banner string
-	for line := ""; strings.TrimSpace(line) != ready; banner += line {
-		if line, err = lines.ReadString('\n'); err != nil {
+	var banner strings.Builder
+	for line := ""; strings.TrimSpace(line) != ready; {
+		line, err = lines.ReadString('\n')
+		if banner.WriteString(line); err != nil {
 			_ = session.Close()
 			_ = session.Wait()
-			return "", fmt.Errorf("%w; it said %q", errNoShell, wire.Shorten(strings.TrimSpace(complaints.String()+banner+line), 300))
+			return "", fmt.Errorf("%w; it said %q", errNoShell, wire.Shorten(strings.TrimSpace(complaints.String()+banner.String()), 300))
 		}
 	}
 	go func() {
