@@ -24,6 +24,8 @@ func (c *client) actionTable() map[string]run.Handler {
 		wire.ActionGlob:  plain(inWorkDir(c, search.Glob)),
 		wire.ActionGrep:  plain(inWorkDir(c, search.Grep)),
 		wire.ActionProbe: plain(inWorkDir(c, new(probe.Prober).Probe)),
+
+		wire.ActionUpdate: run.With(c.stageUpdate),
 	}
 	maps.Copy(table, c.jobActions())
 	maps.Copy(table, c.transferActions())

@@ -15,6 +15,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"cortex/client/shell"
+	"cortex/client/update"
 	"cortex/lib/home"
 	"cortex/lib/run"
 	"cortex/lib/wire"
@@ -28,16 +29,27 @@ type client struct {
 	actions  map[string]run.Handler
 	host     *run.Host
 	commands sync.WaitGroup // those of the base protocol, which the host does not know
+	errands  errands
+
+	hash         string               // of this binary; empty if it cannot be read
+	installation *update.Installation // nil if this binary is not in one
+	beatNow      chan struct{}
 }
 
 func newClient(dir home.Dir, config Config) *client {
 	c := &client{Config: config, home: dir, dialTCP: new(net.Dialer).DialContext, shells: shell.Pool{Tied: true}}
 	c.actions = c.actionTable()
-	c.host = run.NewHost(c.handle)
+	c.hash, _ = update.OwnHash()
+	c.installation, c.beatNow = update.Find(c.hash, config.path), make(chan struct{}, 1)
+	if state, ok := update.Inherit(); ok {
+		c.host = run.ResumeHost(c.handle, state)
+	} else {
+		c.host = run.NewHost(c.handle)
+	}
 	return c
 }
 
-// Run serves the hub until ctx ends, or until the hub refuses this device for good.
+// Run serves the hub until ctx ends, a new binary takes over, or the hub refuses this device for good.
 func Run(ctx context.Context, dir home.Dir, config Config) error {
 	return newClient(dir, config).run(ctx)
 }
@@ -54,6 +66,13 @@ func (c *client) run(ctx context.Context) error {
 		served, err := c.connect(ctx, config, greeting)
 		if ctx.Err() != nil {
 			return nil
+		}
+		if errors.Is(err, errSwapped) {
+			if err = c.succeed(); err == nil {
+				return nil
+			}
+			slog.Warn("undid the update", "error", err)
+			continue
 		}
 		closed, _ := errors.AsType[*websocket.CloseError](err)
 		if final := c.finalRefusal(closed); final != nil {

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -65,20 +67,23 @@ func (c *connection) sayGoodbye() {
 func (c *connection) beat(ctx context.Context) {
 	for tick := time.Tick(wire.HeartbeatInterval); ; {
 		select {
-		case now := <-tick:
-			// A failure ends serve.
-			_ = c.link.SendJSON(wire.Heartbeat{Type: wire.TypeHeartbeat, Device: c.Name, Timestamp: now.UnixMilli(), UptimeMs: c.host.Clock().UptimeMs})
-			if !c.welcomed.Load() {
-				go c.link.Ping(wire.SilenceLimit) // such a hub sends no heartbeats; its pong is what breaks the silence
-			}
+		case <-tick:
+		case <-c.beatNow:
 		case <-ctx.Done():
 			return
+		}
+		_ = c.link.SendJSON(wire.Heartbeat{ // a failure ends serve
+			Type: wire.TypeHeartbeat, Device: c.Name, Timestamp: time.Now().UnixMilli(),
+			UptimeMs: c.host.Clock().UptimeMs, UpdateHeldBy: c.updateHeldBy(),
+		})
+		if !c.welcomed.Load() {
+			go c.link.Ping(wire.SilenceLimit) // such a hub sends no heartbeats; its pong is what breaks the silence
 		}
 	}
 }
 
 func (c *connection) serve(ctx context.Context) error {
-	for {
+	for !c.swapIfIdle(ctx) {
 		message, isFrame, err := c.link.Receive()
 		if err != nil {
 			return err
@@ -99,6 +104,7 @@ func (c *connection) serve(ctx context.Context) error {
 		}
 		c.host.Receive(frame)
 	}
+	return errSwapped
 }
 
 func (c *connection) handleJSON(ctx context.Context, message []byte) error {
@@ -107,9 +113,17 @@ func (c *connection) handleJSON(ctx context.Context, message []byte) error {
 	case wire.TypeWelcome:
 		return decodeFor(message, c.welcome)
 	case wire.TypeCommand:
-		return decodeFor(message, func(m wire.Command) { c.commands.Go(func() { c.answer(ctx, m) }) })
+		return decodeFor(message, func(m wire.Command) {
+			end := c.errands.begin(m.Action, wire.Subject(m.Params))
+			c.commands.Go(func() { defer end(); c.answer(ctx, m) })
+		})
 	case wire.TypeOpenStream, wire.TypeOpenFileStream:
-		return decodeFor(message, func(m wire.OpenStream) { go c.dialBack(ctx, m) })
+		return decodeFor(message, func(m wire.OpenStream) {
+			end := c.errands.begin(m.Type, cmp.Or(m.Path, strconv.Itoa(m.Port)))
+			go func() { defer end(); c.dialBack(ctx, m) }()
+		})
+	case wire.TypeBundle:
+		return decodeFor(message, func(m wire.Bundle) { go c.declineBundle(m) })
 	case wire.TypeError:
 		return decodeFor(message, func(m wire.Complaint) { slog.Warn("the hub ignored a message", "error", m.Error) })
 	}
@@ -130,6 +144,10 @@ func (c *connection) welcome(m wire.Welcome) {
 	if slices.Contains(m.Capabilities, wire.CapRun) && !c.welcomed.Swap(true) {
 		slog.Info("connected", "cortexPath", m.Dir)
 		c.host.Connect(c.link)
+		if c.installation != nil {
+			time.AfterFunc(trialTime, c.installation.EndTrial)
+			c.reportHold()
+		}
 	}
 }
 

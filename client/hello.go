@@ -11,23 +11,24 @@ import (
 	"time"
 
 	"cortex/client/search"
-	"cortex/client/update"
 	"cortex/lib/version"
 	"cortex/lib/wire"
 )
 
 // describe returns the hello of this process, less its clock.
 func (c *client) describe(ctx context.Context) wire.Hello {
-	hash, _ := update.OwnHash() // the base protocol has a word for a failure
 	hello := wire.Hello{
 		Type: wire.TypeHello, Device: c.Name, Platform: runtime.GOOS, Arch: runtime.GOARCH, PID: os.Getpid(), Version: version.String,
-		Capabilities: []string{wire.CapFileStream, wire.CapRun}, GPUCount: countGPUs(ctx), BundleHash: cmp.Or(hash, "unknown"),
+		Capabilities: []string{wire.CapFileStream, wire.CapRun}, GPUCount: countGPUs(ctx), BundleHash: cmp.Or(c.hash, "unknown"),
 	}
 	if runtime.GOOS == "windows" {
 		hello.Platform = wire.PlatformWindows
 	}
 	if search.HasRipgrep() {
 		hello.Capabilities = append(hello.Capabilities, wire.CapRipgrep)
+	}
+	if c.installation != nil {
+		hello.Capabilities = append(hello.Capabilities, wire.CapUpdate)
 	}
 	return hello
 }

@@ -1,8 +1,11 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -55,6 +58,21 @@ func (h *Host) Busy() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return len(h.runs) > 0
+}
+
+// An Activity is something under way, in the audit log's words.
+type Activity struct{ Action, Subject string }
+
+// Activities returns what makes the host busy, oldest first.
+func (h *Host) Activities() (all []Activity) {
+	h.mu.Lock()
+	runs := slices.Collect(maps.Values(h.runs))
+	h.mu.Unlock()
+	slices.SortFunc(runs, func(a, b *hosted) int { return a.began.Compare(b.began) })
+	for _, r := range runs {
+		all = append(all, Activity{r.spec.Action, cmp.Or(r.spec.Subject, wire.Subject(r.spec.Params))})
+	}
+	return all
 }
 
 // Connect gives the host a link, whose frames the caller then passes to Receive.
@@ -148,7 +166,7 @@ func (h *Host) run(r *hosted, f wire.Frame) *Error {
 	if len(h.runs) >= maxRuns {
 		return &Error{wire.CodeBusy, fmt.Sprintf("not run: the device already has %d commands under way", maxRuns)}
 	}
-	r = new(hosted)
+	r = &hosted{spec: spec, began: time.Now()}
 	r.init(f.ID)
 	if err := h.attach(r, spec, spec.Resume); err != nil {
 		return err
@@ -156,7 +174,7 @@ func (h *Host) run(r *hosted, f wire.Frame) *Error {
 	var ctx context.Context
 	ctx, r.cancel = context.WithCancelCause(context.Background())
 	h.runs[f.ID] = r
-	h.handlers.Go(func() { h.perform(ctx, r, spec) })
+	h.handlers.Go(func() { h.perform(ctx, r) })
 	return nil
 }
 
@@ -213,9 +231,8 @@ func (h *Host) refuse(id wire.ID, err *Error) {
 	}
 }
 
-func (h *Host) perform(ctx context.Context, r *hosted, spec wire.Spec) {
-	began := time.Now()
-	req, err := r.request(spec)
+func (h *Host) perform(ctx context.Context, r *hosted) {
+	req, err := r.request()
 	o := outcome{err: err}
 	if err == nil {
 		limit := wire.Limit(req.Action, req.Params)
@@ -225,7 +242,7 @@ func (h *Host) perform(ctx context.Context, r *hosted, spec wire.Spec) {
 		o.result, o.status, o.err = Perform(ctx, h.handle, req)
 	}
 	r.cancel(nil)
-	r.finish(o, time.Since(began))
+	r.finish(o, time.Since(r.began))
 
 	h.mu.Lock()
 	defer h.mu.Unlock()

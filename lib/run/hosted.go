@@ -13,6 +13,8 @@ import (
 // hosted is the device's end of one run.
 type hosted struct {
 	exchange
+	spec   wire.Spec // as it first came
+	began  time.Time
 	cancel context.CancelCauseFunc
 
 	// Guarded by the Host's mutex.
@@ -25,8 +27,8 @@ type hosted struct {
 }
 
 // request reads the params, if they did not fit the spec, and returns what the handler gets.
-func (r *hosted) request(spec wire.Spec) (*Request, error) {
-	e := &r.exchange
+func (r *hosted) request() (*Request, error) {
+	e, spec := &r.exchange, r.spec
 	req := &Request{
 		Action: spec.Action, Params: spec.Params,
 		Stdin: reader{e, wire.StreamStdin}, Control: reader{e, wire.StreamControl},

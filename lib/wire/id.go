@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// An Instance names one life of a client process.
+// An Instance names one life of a client, which an update does not end.
 type Instance [8]byte
 
 // NewInstance returns a random instance.
@@ -23,11 +23,13 @@ func (i Instance) String() string { return hex.EncodeToString(i[:]) }
 func (i Instance) MarshalText() ([]byte, error) { return []byte(i.String()), nil }
 
 // UnmarshalText is the inverse of MarshalText.
-func (i *Instance) UnmarshalText(text []byte) error {
-	if len(text) != hex.EncodedLen(len(i)) {
-		return fmt.Errorf("an instance is %d hex digits", hex.EncodedLen(len(i)))
+func (i *Instance) UnmarshalText(text []byte) error { return decodeHex(i[:], text, "an instance") }
+
+func decodeHex(dst, text []byte, what string) error {
+	if len(text) != hex.EncodedLen(len(dst)) {
+		return fmt.Errorf("%s is %d hex digits", what, hex.EncodedLen(len(dst)))
 	}
-	_, err := hex.Decode(i[:], text)
+	_, err := hex.Decode(dst, text)
 	return err
 }
 
@@ -53,6 +55,12 @@ func (c Clock) NewID() (id ID) {
 func (id ID) Clock() Clock {
 	return Clock{Instance: Instance(id[:8]), UptimeMs: binary.BigEndian.Uint64(id[8:])}
 }
+
+// MarshalText gives 48 hex digits.
+func (id ID) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, id[:]), nil }
+
+// UnmarshalText is the inverse of MarshalText.
+func (id *ID) UnmarshalText(text []byte) error { return decodeHex(id[:], text, "an id") }
 
 // Short is the random part, which is enough to tell runs apart in a log.
 func (id ID) Short() string { return hex.EncodeToString(id[16:]) }

@@ -15,3 +15,30 @@ type UpdateParams struct {
 
 // CodeBadBuild is the code of an update that arrived whole, but failed its check.
 const CodeBadBuild = "bad-build"
+
+// MaxUpdate bounds the size of that binary.
+const MaxUpdate = 256 << 20
+
+// ReasonUpdate is the close reason of a client whose successor is about to connect.
+const ReasonUpdate = "self-update"
+
+// The base protocol's messages for an update, which is a Node bundle.
+const (
+	TypeBundle       = "update"
+	TypeBundleResult = "update-result"
+)
+
+// Bundle is the offer of one, less its files.
+type Bundle struct {
+	ID   string `json:"updateId,omitempty"`
+	Hash string `json:"hash"`
+}
+
+// BundleResult answers a Bundle.
+type BundleResult struct {
+	Type string `json:"type"`
+	Bundle
+	Device string `json:"device"`
+	OK     bool   `json:"ok"`
+	Error  string `json:"error,omitempty"`
+}
