@@ -279,3 +279,26 @@ func TestBadFramesEndTheRunAndSayWhy(t *testing.T) {
 		})
 	}
 }
+
+func TestHandoverKeepsEachIDToOneStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, succeed)
+		stale := b.newCall("x", "{}")
+		time.Sleep(newFor)
+		done, onItsWay := b.newCall("x", "{}"), b.newCall("x", "{}")
+		b.want(b.connect(done, unbroken), "", "", 1)
+		b.host.Receive(wire.Frame{Kind: wire.KindRelease, ID: done.id})
+		b.connect(onItsWay, 0)
+		b.host.Disconnect()
+
+		var state Handover
+		if text, err := json.Marshal(b.host.Handover()); err != nil || json.Unmarshal(text, &state) != nil {
+			t.Fatalf("%s: %v", text, err)
+		}
+		b.host = ResumeHost(b.host.handle, state)
+		defer b.host.Close("the test is over")
+		b.want(b.connect(onItsWay, unbroken), "", "", 2)
+		b.want(b.connect(done, unbroken), wire.CodeUnknown, "already delivered", 2)
+		b.want(b.connect(stale, unbroken), wire.CodeUnknown, "for too long", 2)
+	})
+}
