@@ -1,13 +1,17 @@
 package e2e
 
 import (
+	"context"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
+	"cortex/lib/api"
 	"cortex/lib/cortextest"
+	"cortex/lib/wire"
 )
 
 // behindRelay returns a hub with the device "box", whose link the test can break.
@@ -93,4 +97,60 @@ func TestCtrlCEndsTheWaitForADevice(t *testing.T) {
 	_ = s.Process.Signal(os.Interrupt)
 	expect(t, s.errors, "outcome unknown")
 	s.wantEnd("signal: interrupt")
+}
+
+func TestResumingDoesNotWaitForTheUserToRead(t *testing.T) {
+	t.Parallel()
+	hub, box, _ := behindRelay(t)
+	starts := func() int {
+		return strings.Count(string(must(os.ReadFile(hub.Home.Data("audit.jsonl")))), `"action":"exec"`)
+	}
+	stuck, ran := make(chan bool, 2), make(chan error)
+	input, _ := io.Pipe()
+	go func() {
+		ran <- hub.Gateway.Run(t.Context(), api.Request{
+			Device: "box", Action: "exec", Params: obj{"command": "echo $$ >pid; cat"}, Stdin: input,
+			Waiting: func(waiting bool) { stuck <- waiting; <-t.Context().Done() },
+		})
+	}()
+	cortextest.AwaitPID(t, filepath.Join(box.Dir, "pid"))
+	_ = box.Process.Process.Signal(syscall.SIGSTOP)
+	hub.Signal("gateway", syscall.SIGKILL)
+	<-stuck
+	_ = box.Process.Process.Signal(syscall.SIGCONT)
+	cortextest.Eventually(t, "it has resumed", func() bool { return starts() == 2 })
+	t.Cleanup(func() { <-ran })
+}
+
+func TestCancelReachesADeviceThatWasAway(t *testing.T) {
+	t.Parallel()
+	hub, box, _ := behindRelay(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	ran := make(chan error)
+	go func() {
+		ran <- hub.Gateway.Run(ctx, api.Request{Device: "box", Action: "bash", Params: obj{"command": "echo $$ >pid; sleep 600"}})
+	}()
+	pid := cortextest.AwaitPID(t, filepath.Join(box.Dir, "pid"))
+	_ = box.Process.Process.Signal(syscall.SIGSTOP)
+	hub.Signal("gateway", syscall.SIGKILL)
+	if cancel(); !api.HasCode(<-ran, wire.CodeUnknown) {
+		t.Error("the caller was not told that the outcome is unknown")
+	}
+	_ = box.Process.Process.Signal(syscall.SIGCONT)
+	awaitGone(t, pid)
+	// A run that the device gave up on by itself would have no outcome on record.
+	cortextest.Eventually(t, "its end is on record", func() bool {
+		return !must(hub.Gateway.Audit(t.Context(), api.AuditQuery{Device: "box"}))[0].EndedAt.IsZero()
+	})
+}
+
+func TestCtrlCSparesTheOthersWhileOneIsAway(t *testing.T) {
+	t.Parallel()
+	hub, box, _ := behindRelay(t)
+	box.Stop(syscall.SIGKILL)
+	hub.Await("box", false)
+	s := startExec(t, hub, "all", "--", "trap 'echo saved; exit' INT; echo ready; while :; do sleep .1; done")
+	expect(t, s.lines, "hub: ready")
+	_ = s.Process.Signal(os.Interrupt)
+	expect(t, s.lines, "hub: saved")
 }

@@ -175,3 +175,17 @@ func TestTerminal(t *testing.T) {
 		t.Error(cmd.ProcessState)
 	}
 }
+
+func TestTerminalIsRestoredWhenStdoutCloses(t *testing.T) {
+	t.Parallel()
+	hub := cortextest.StartHub(t)
+	for _, command := range []string{"echo one; sleep 600", "yes"} {
+		cmd := exec.Command("sh", "-c", `before=$(stty -g); cortex exec -t hub -- "$0" | head -1; [ "$before" = "$(stty -g)" ]`, command)
+		cmd.Env = hub.Env
+		terminal := must(pty.Start(cmd))
+		if err := cmd.Wait(); err != nil {
+			t.Errorf("after %s: %v", command, err)
+		}
+		_ = terminal.Close()
+	}
+}

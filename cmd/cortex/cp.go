@@ -33,6 +33,9 @@ func cpCommand(gateway *api.Gateway) *ffcli.Command {
 			if len(args) != 2 || args[0] == "" || args[1] == "" {
 				return usagef("usage: cortex cp [-r] SRC DST")
 			}
+			if args[0] == "-" || args[1] == "-" {
+				return usagef("cp copies files; for a stream use `cortex exec DEVICE -- cat FILE`, or 'cat >FILE'")
+			}
 			c := api.Copy{
 				From: api.ParsePlace(args[0]), To: api.ParsePlace(args[1]), Recursive: *recursive,
 				Caller: caller, Warnings: warnings{}, Waiting: sayWaiting,

@@ -100,22 +100,19 @@ func (e *execution) startJob(ctx context.Context, device string) error {
 }
 
 func (e *execution) run(ctx context.Context, devices string) error {
-	ctx, keys := watchKeys(ctx)
-	go endWithStdout()
+	keys := watchKeys()
+	go endWithStdout(keys.releaseTerminal)
 	if isSet(devices) || e.asJSON {
 		return keys.exit(e.fanOut(ctx, keys, devices))
 	}
 	req := api.Request{Device: devices, Stdin: e.input(), Stdout: os.Stdout, Stderr: os.Stderr}
-	restore := func() {}
 	if e.terminal {
 		var err error
-		if e.params.Terminal, restore, err = keys.takeTerminal(); err != nil {
+		if e.params.Terminal, err = keys.takeTerminal(); err != nil {
 			return &exitError{statusFailed, err}
 		}
 	}
-	status, err := e.on(ctx, keys, req)
-	restore()
-	return keys.exit(status, err)
+	return keys.exit(e.on(ctx, keys, req))
 }
 
 // input returns what the command reads, if anything.
@@ -131,7 +128,8 @@ func (e *execution) input() io.Reader {
 func (e *execution) on(ctx context.Context, keys *keys, req api.Request) (int, error) {
 	var result wire.ExecResult
 	req.Action, req.Params, req.Result, req.Caller = wire.ActionExec, e.params, &result, caller
-	defer keys.connect(&req)()
+	ctx, disconnect := keys.connect(ctx, &req)
+	defer disconnect()
 	switch err := e.gateway.Run(ctx, req); {
 	case api.HasCode(err, wire.CodeTimeout):
 		return wire.StatusTimeout, err

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"sync"
@@ -19,17 +20,20 @@ import (
 // keys passes what the user does at the terminal on to the running commands. The first Ctrl-C
 // reaches them as SIGINT; the second kills them.
 type keys struct {
-	cancel context.CancelFunc
-
-	mu          sync.Mutex // guards all below
-	commands    map[chan wire.Control]bool
+	mu          sync.Mutex // guards all below; never held while printing, which can block
+	commands    map[*remoteCommand]struct{}
 	interrupted bool
 	rawMode     func(bool) // nil without a terminal
 }
 
-func watchKeys(ctx context.Context) (context.Context, *keys) {
-	ctx, cancel := context.WithCancel(ctx)
-	k := &keys{cancel: cancel, commands: map[chan wire.Control]bool{}}
+type remoteCommand struct {
+	control chan wire.Control // read once the run has been sent
+	cancel  context.CancelFunc
+	waiting bool // for its device
+}
+
+func watchKeys() *keys {
+	k := &keys{commands: map[*remoteCommand]struct{}{}}
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGTERM)
 	if !signal.Ignored(os.Interrupt) { // as it is for a script's background commands
@@ -40,7 +44,7 @@ func watchKeys(ctx context.Context) (context.Context, *keys) {
 			k.handle(sig.(syscall.Signal))
 		}
 	}()
-	return ctx, k
+	return k
 }
 
 func (k *keys) handle(sig syscall.Signal) {
@@ -51,66 +55,83 @@ func (k *keys) handle(sig syscall.Signal) {
 		if k.rawMode != nil {
 			k.send(wire.Control{Resize: terminalSize()})
 		}
-	case sig == syscall.SIGTERM || k.interrupted:
-		if k.rawMode != nil {
-			k.rawMode(false)
-		}
+	case sig == syscall.SIGTERM || k.interrupted || len(k.commands) == 0:
+		k.setRaw(false)
 		dieOf(sig) // the gateway ends the commands of a caller that is gone
 	default:
 		k.interrupted = true
-		if !k.send(wire.Control{Signal: "INT"}) {
-			k.cancel()
-		}
+		k.send(wire.Control{Signal: "INT"})
 	}
 }
 
-// send reports whether any command is within reach. k.mu is held.
-func (k *keys) send(event wire.Control) (taken bool) {
-	for control, inReach := range k.commands {
-		select {
-		case control <- event:
-			taken = taken || inReach
-		case <-time.After(20 * time.Millisecond): // it has not started, and now should not
-			if event.Signal != "" {
-				k.cancel()
+// send cancels the commands that a signal cannot reach. k.mu is held.
+func (k *keys) send(event wire.Control) {
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	for c := range k.commands {
+		sending.Go(func() {
+			reached := !c.waiting
+			select {
+			case c.control <- event:
+			case <-time.After(250 * time.Millisecond):
+				reached = false
 			}
-		}
+			if !reached && event.Signal != "" {
+				c.cancel()
+			}
+		})
 	}
-	return taken
 }
 
-// connect passes events to a request until the returned function is called.
-func (k *keys) connect(req *api.Request) (disconnect func()) {
-	control, tell := make(chan wire.Control), sayWaiting(req.Device)
+func (k *keys) setRaw(raw bool) {
+	if k.rawMode != nil {
+		k.rawMode(raw)
+	}
+}
+
+// releaseTerminal leaves it as it was found.
+func (k *keys) releaseTerminal() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.commands[control] = true
-	req.Control = control
-	req.Waiting = func(waiting bool) {
+	k.setRaw(false)
+	k.rawMode = nil
+}
+
+// connect passes events to a request, which runs in the returned context, until disconnect is called.
+func (k *keys) connect(ctx context.Context, req *api.Request) (_ context.Context, disconnect func()) {
+	c, tell := &remoteCommand{control: make(chan wire.Control)}, sayWaiting(req.Device)
+	ctx, c.cancel = context.WithCancel(ctx)
+	locked := func(change func()) {
 		k.mu.Lock()
 		defer k.mu.Unlock()
-		k.commands[control] = !waiting
-		if k.rawMode != nil {
-			k.rawMode(false) // while it waits, Ctrl-C must be ours
-			defer k.rawMode(!waiting)
-		}
-		tell(waiting)
+		change()
 	}
-	return func() {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		delete(k.commands, control)
+	locked(func() {
+		if k.commands[c] = struct{}{}; k.interrupted {
+			c.cancel()
+		}
+	})
+	req.Control = c.control
+	req.Waiting = func(waiting bool) {
+		locked(func() { c.waiting = waiting; k.setRaw(false) }) // while it waits, Ctrl-C must be ours
+		tell(waiting)
+		locked(func() { k.setRaw(!waiting) })
+	}
+	return ctx, func() {
+		locked(func() { delete(k.commands, c) })
+		c.cancel()
 	}
 }
 
-// takeTerminal hands every key to the command until restore is called.
-func (k *keys) takeTerminal() (size *wire.Terminal, restore func(), err error) {
+// takeTerminal hands every key to the command until releaseTerminal.
+func (k *keys) takeTerminal() (*wire.Terminal, error) {
 	if !stdinIsTerminal() {
-		return terminalSize(), func() {}, nil
+		return terminalSize(), nil
 	}
+	signal.Ignore(syscall.SIGPIPE) // dying of it would leave the terminal raw
 	before, err := term.MakeRaw(unix.Stdin)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -122,7 +143,7 @@ func (k *keys) takeTerminal() (size *wire.Terminal, restore func(), err error) {
 			_ = term.Restore(unix.Stdin, before)
 		}
 	}
-	return terminalSize(), func() { k.rawMode(false) }, nil
+	return terminalSize(), nil
 }
 
 func terminalSize() *wire.Terminal {
@@ -132,9 +153,14 @@ func terminalSize() *wire.Terminal {
 
 // exit ends as the command did. A shell stops its loop only if its child really dies of SIGINT.
 func (k *keys) exit(status int, err error) error {
+	k.releaseTerminal()
 	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.interrupted && (status == 128+int(syscall.SIGINT) || status == statusFailed) {
+	interrupted := k.interrupted
+	k.mu.Unlock()
+	if errors.Is(err, syscall.EPIPE) {
+		return exitStatus(statusUnread)
+	}
+	if interrupted && (status == 128+int(syscall.SIGINT) || status == statusFailed) {
 		report(err)
 		dieOf(syscall.SIGINT)
 	}

@@ -10,6 +10,9 @@ import (
 	"golang.org/x/term"
 )
 
+// statusUnread is what a program gets that dies of SIGPIPE.
+const statusUnread = 128 + int(syscall.SIGPIPE)
+
 func stdinIsTerminal() bool { return term.IsTerminal(unix.Stdin) }
 
 // hasInput is false for a terminal that belongs to another job: reading it would stop this one.
@@ -20,7 +23,7 @@ func hasInput() bool {
 
 // endWithStdout ends this process, and so its commands, once nobody reads its output. SIGPIPE alone
 // would leave a quiet `tail -f` running.
-func endWithStdout() {
+func endWithStdout(cleanUp func()) {
 	if info, err := os.Stdout.Stat(); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
 		return
 	}
@@ -33,5 +36,6 @@ func endWithStdout() {
 		}
 	}
 	time.Sleep(250 * time.Millisecond) // a command that has just said its last keeps its own status
-	os.Exit(128 + int(syscall.SIGPIPE))
+	cleanUp()
+	os.Exit(statusUnread)
 }

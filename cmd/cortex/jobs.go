@@ -83,7 +83,7 @@ func (q *jobQuery) list(ctx context.Context) error {
 }
 
 func (q *jobQuery) logs(ctx context.Context, id wire.JobID) error {
-	go endWithStdout()
+	go endWithStdout(func() {})
 	out, flush := io.Writer(os.Stdout), func() error { return nil }
 	if *q.asJSON {
 		out, flush = linesAsJSON()

@@ -18,12 +18,10 @@ import (
 // ClockHeader carries the device's wire.Clock, as JSON, in the answer to a caller's upgrade.
 const ClockHeader = "Cortex-Clock"
 
-const (
-	// quietWait is how long a break may last before the caller hears of it.
-	quietWait = 2 * time.Second
-	// lateGrace is how long past a run's own limit its device may take to come back with the result.
-	lateGrace = 30 * time.Second
-)
+// lateGrace is how long past a run's own limit its device may take to come back with the result.
+const lateGrace = 30 * time.Second
+
+var errUnconfirmed = &Error{Code: wire.CodeUnknown, Message: "outcome unknown: the command was cancelled, but its device has not confirmed that"}
 
 // An attachment keeps a call attached to its device. Each socket to the gateway lasts as long as
 // one connection of the device does.
@@ -31,20 +29,35 @@ type attachment struct {
 	gateway  *Gateway
 	req      Request
 	call     *run.Call
+	herald   herald
 	deadline time.Time // of the run, if it has one
 }
 
-// follow returns the run's exit. It stops waiting for an absent device when ctx ends, and stops
-// altogether when live does.
-func (a *attachment) follow(ctx, live context.Context, link *wire.Link) (*wire.Exit, error) {
+// follow returns the run's exit, unless live ends first.
+func (a *attachment) follow(live context.Context, link *wire.Link) (*wire.Exit, error) {
 	for {
 		exit, err := a.receive(live, link)
 		if exit != nil || err != nil {
 			return exit, err
 		}
-		if link, err = a.redial(ctx, live); err != nil {
+		a.herald.broken()
+		if link, err = a.redial(live); err != nil {
+			// The device would otherwise go on for a minute after its return.
+			if live.Err() != nil {
+				go a.cancelWhenBack()
+			}
 			return nil, err
 		}
+		a.herald.mended()
+	}
+}
+
+func (a *attachment) cancelWhenBack() {
+	if link, err := a.redial(context.Background()); err == nil {
+		a.call.Cancel()
+		a.call.Attach(link)
+		_, _, _ = link.Receive() // any answer shows that it has arrived
+		link.Close()
 	}
 }
 
@@ -55,8 +68,8 @@ func (a *attachment) receive(live context.Context, link *wire.Link) (*wire.Exit,
 	a.call.Attach(link)
 	for {
 		message, _, err := link.Receive()
-		if closed, ok := errors.AsType[*websocket.CloseError](err); ok && closed.Code == websocket.CloseProtocolError {
-			return nil, &Error{Code: wire.CodeProtocol, Message: closed.Text}
+		if websocket.IsCloseError(err, websocket.CloseProtocolError, websocket.CloseMessageTooBig) {
+			return nil, &Error{Code: wire.CodeProtocol, Message: "the gateway refused a frame: " + err.Error()}
 		}
 		if err != nil {
 			return nil, context.Cause(live)
@@ -76,56 +89,31 @@ func (a *attachment) receive(live context.Context, link *wire.Link) (*wire.Exit,
 }
 
 // redial waits for the gateway and the device for as long as the run may still be going there.
-func (a *attachment) redial(ctx, live context.Context) (*wire.Link, error) {
+func (a *attachment) redial(live context.Context) (*wire.Link, error) {
 	patience := wire.UnattendedLimit
 	if !a.deadline.IsZero() {
 		patience = max(time.Until(a.deadline), 0) + lateGrace
 	}
 	waiting, cancel := context.WithTimeout(live, patience)
 	defer cancel()
-	defer context.AfterFunc(ctx, cancel)()
-	back := a.announceWait()
-	for {
+	for waiting.Err() == nil {
 		link, _, err := a.gateway.dialDevice(waiting, a.req, true)
-		switch {
-		case err == nil:
-			back(true)
+		if err == nil {
 			return link, nil
-		case HasCode(err, CodeUnknownDevice):
-			back(false)
+		}
+		if HasCode(err, CodeUnknownDevice) {
 			return nil, &Error{Code: wire.CodeUnknown, Message: "outcome unknown: " + err.Error()}
 		}
 		select {
 		case <-time.After(100 * time.Millisecond): // the whole hub may be restarting
-			continue
 		case <-waiting.Done():
 		}
-		back(false)
-		if live.Err() != nil {
-			return nil, context.Cause(live)
-		}
-		return nil, &Error{Code: wire.CodeUnknown, Message: fmt.Sprintf(
-			"outcome unknown: %s went out of reach while the command was under way, and is not back", a.req.Device)}
 	}
-}
-
-// announceWait tells the caller of a break that lasts. The function it returns ends the wait.
-func (a *attachment) announceWait() (end func(back bool)) {
-	if a.req.Waiting == nil {
-		return func(bool) {}
+	if cause := context.Cause(live); cause != nil && !errors.Is(cause, errUnconfirmed) {
+		return nil, cause
 	}
-	told := make(chan struct{})
-	timer := time.AfterFunc(quietWait, func() {
-		a.req.Waiting(true)
-		close(told)
-	})
-	return func(back bool) {
-		if !timer.Stop() {
-			if <-told; back {
-				a.req.Waiting(false)
-			}
-		}
-	}
+	return nil, &Error{Code: wire.CodeUnknown, Message: fmt.Sprintf(
+		"outcome unknown: %s went out of reach while the command was under way, and is not back", a.req.Device)}
 }
 
 // dialDevice opens a socket for one run. To resume, it waits for an offline device until ctx ends.

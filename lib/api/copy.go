@@ -7,6 +7,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"cortex/lib/transfer"
 	"cortex/lib/wire"
@@ -35,6 +36,13 @@ func (p Place) name() string {
 	return "."
 }
 
+func (p Place) remotePath() string {
+	if p.Device == "" {
+		return ""
+	}
+	return p.Path
+}
+
 // A Copy moves a file or folder. Only From and To are required.
 type Copy struct {
 	From, To  Place
@@ -48,6 +56,11 @@ type Copy struct {
 
 // Copy performs c. Between two devices the bytes pass through this process, and never rest on its disk.
 func (g *Gateway) Copy(ctx context.Context, c Copy) (stored wire.CopyResult, err error) {
+	for _, sent := range []string{c.From.name(), c.From.remotePath(), c.To.remotePath()} {
+		if !utf8.ValidString(sent) {
+			return stored, fmt.Errorf("the name %q is not UTF-8; copy the folder that holds it", sent)
+		}
+	}
 	if c.Warnings == nil {
 		c.Warnings = io.Discard
 	}

@@ -135,10 +135,11 @@ func interrupted(err error) bool {
 func unreachable(err error) bool { return HasCode(err, CodeOffline) || HasCode(err, CodeNotRunning) }
 
 // awaitDevice returns once the device answers for the job again.
-func (c Caller) awaitDevice(ctx context.Context, device string, id wire.JobID) (err error) {
+func (c Caller) awaitDevice(ctx context.Context, device string, id wire.JobID) error {
 	const askEvery = 250 * time.Millisecond
-	endWait := (&attachment{req: Request{Waiting: c.Waiting}}).announceWait()
-	defer func() { endWait(err == nil) }()
+	news := herald{tell: c.Waiting}
+	defer news.close()
+	news.broken()
 	c.Waiting = nil // this is one wait, however many runs it takes
 	for {
 		select {
@@ -148,6 +149,7 @@ func (c Caller) awaitDevice(ctx context.Context, device string, id wire.JobID) (
 		}
 		err := c.run(ctx, Request{Device: device, Action: wire.ActionJobWait, Params: wire.JobParams{ID: id}})
 		if !interrupted(err) && !unreachable(err) && ctx.Err() == nil {
+			news.mended()
 			return err
 		}
 	}

@@ -16,6 +16,8 @@ import (
 	"cortex/lib/wire"
 )
 
+const maxAction = 100
+
 // A Request is an action for a device. Only Device and Action are required.
 type Request struct {
 	Device, Action string
@@ -52,11 +54,15 @@ func (g *Gateway) Run(ctx context.Context, req Request) error {
 	if len(params) > wire.MaxParams {
 		return &Error{Message: fmt.Sprintf("the params of %s are larger than %d MiB", req.Action, wire.MaxParams>>20)}
 	}
+	if len(req.Action) > maxAction {
+		return &Error{Message: fmt.Sprintf("an action's name has at most %d bytes", maxAction)}
+	}
 	link, clock, err := g.dialDevice(ctx, req, false)
 	if err != nil {
 		return err
 	}
-	a := &attachment{gateway: g, req: req, call: run.NewCall(clock.NewID(), req.Action, params)}
+	a := &attachment{gateway: g, req: req, call: run.NewCall(clock.NewID(), req.Action, params), herald: herald{tell: req.Waiting}}
+	defer a.herald.close()
 	if limit := wire.Limit(req.Action, params); limit > 0 {
 		a.deadline = time.Now().Add(limit)
 	}
@@ -68,7 +74,7 @@ func (g *Gateway) Run(ctx context.Context, req Request) error {
 		a.call.Cancel()
 		select {
 		case <-time.After(run.StopGrace + time.Second):
-			abort(context.Cause(ctx))
+			abort(errUnconfirmed)
 		case <-live.Done():
 		}
 	})()
@@ -76,7 +82,7 @@ func (g *Gateway) Run(ctx context.Context, req Request) error {
 	feed(live, abort, a.call, req)
 	var result bytes.Buffer
 	output := collect(abort, a.call, req, &result)
-	exit, err := a.follow(ctx, live, link)
+	exit, err := a.follow(live, link)
 	if err == nil && exit.Error != "" {
 		err = &Error{Code: cmp.Or(exit.Code, CodeActionFailed), Message: exit.Error}
 	}
