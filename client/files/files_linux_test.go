@@ -166,3 +166,5 @@ func TestFailedWriteLeavesTheOldFile(t *testing.T) {
 	}
 	wantEntries(t, dir, len(old))
 }
+
+func TestConcurrentEditsThroughASymbolicLink(t *testing.T) { editThroughTwoNames(t, os.Symlink) }

@@ -27,7 +27,6 @@ type wrapper struct {
 	lock    *flock.Flock
 	file    *os.File
 	log     *logWriter
-	output  *output
 	process *shell.Process
 }
 
@@ -54,7 +53,7 @@ func Wrap(dir string, stdin io.Reader, stdout io.Writer) error {
 	defer w.close()
 	_ = json.NewEncoder(stdout).Encode(report{}) // the job goes on without a client
 	err := w.record(w.watch())
-	w.output.drain()
+	w.process.WaitForLate() // a child left in the background would die of writing to a closed pipe
 	return err
 }
 
@@ -70,7 +69,8 @@ func (w *wrapper) begin(wanted context.Context, o order) (err error) {
 	shells.Configure(shell.Settings{Init: o.Init})
 	life, kill := context.WithCancel(context.Background())
 	keep := context.AfterFunc(wanted, kill)
-	w.process, err = shells.Start(life, shell.Command{Script: w.output.redirect() + o.Command, Dir: o.Dir, Stdout: w.log, Stderr: w.log})
+	// One pipe keeps stdout and stderr in order. The prefix adds no line, so errors count the command's own.
+	w.process, err = shells.Start(life, shell.Command{Script: "exec 2>&1; " + o.Command, Dir: o.Dir, Stdout: w.log, Stderr: w.log, Late: w.log})
 	keep()
 	if errors.Is(err, context.Canceled) {
 		return errors.New("not run: the login profile did not finish in time")
@@ -99,8 +99,7 @@ func (w *wrapper) prepare(draft start) (err error) {
 		return err
 	}
 	w.log = &logWriter{file: w.file}
-	w.output, err = newOutput(w.log)
-	return err
+	return nil
 }
 
 // watch returns when the shell has ended and its output is in the log.
@@ -122,7 +121,6 @@ func (w *wrapper) watch() (ended end) {
 			if !ended.Killed && wasKilled(ended.Status) {
 				terminate(w.process)
 			}
-			w.output.catchUp()
 			ended.Dropped, ended.Time = w.log.droppedBytes(), time.Now()
 			return ended
 		}

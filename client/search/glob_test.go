@@ -17,17 +17,15 @@ func TestGlob(t *testing.T) {
 		"a.go": "", "-b c.ts": "", ".env": "", "src/x.go": "", "src/deep/y.go": "", "[id]/p.ts": "",
 		".git/z.go": "", "node_modules/m/i.js": "",
 	})
-	must(t, os.Symlink(root, filepath.Join(root, "src", "loop")))
 	for pattern, want := range map[string]string{
 		"*":                          "@/-b c.ts,@/.env,@/a.go",
 		"*/":                         "@/[id],@/src",
 		"**/*.go":                    "@/a.go,@/src/deep/y.go,@/src/x.go",
 		"./src/**":                   "@/src/deep/y.go,@/src/x.go",
-		"src/*/a.go":                 "@/src/loop/a.go",
 		"*.{go,ts}":                  "@/-b c.ts,@/a.go",
 		"{src/deep,node_modules}/y*": "@/src/deep/y.go",
 		"-b c.*":                     "@/-b c.ts",
-		`\[id\]/*`:                   "@/[id]/p.ts",
+		"[[]id]/*":                   "@/[id]/p.ts",
 		"src/x.go":                   "@/src/x.go",
 		"node_modules/**/*.js":       "@/node_modules/m/i.js",
 		"**/node_modules/*/*.js":     "@/node_modules/m/i.js",

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strings"
 	"syscall"
 	"time"
 
@@ -20,30 +19,8 @@ import (
 // canWait says that a shell can be started ahead of its command.
 const canWait = true
 
-// firstFD starts the shell's five descriptors: the command, its report, then the command's stdin,
-// stdout and stderr. They lie above those that profiles use and that bash closes.
+// firstFD starts the bootstrap's five descriptors.
 const firstFD = 40
-
-// What a shell reports.
-const (
-	reportStarted    = 's'
-	reportBadDir     = 'd'
-	reportInitFailed = 'i'
-	reportDied       = 'x' // written by us, after anything that it wrote
-)
-
-// bootstrap runs after the profile, with /dev/null on 0, 1 and 2. A command that does not arrive
-// up to its closing NUL is not run. It is one line, so that errors count the command's own lines.
-var bootstrap = strings.Join([]string{
-	`__cortex_init=$1`, `set --`,
-	`builtin eval "$__cortex_init" || { builtin printf i >&41; exit; }`,
-	`IFS= builtin read -r -d '' -u 40 __cortex_dir && IFS= builtin read -r -d '' -u 40 __cortex_command || exit`,
-	`builtin hash -r`,
-	`builtin cd -- "$__cortex_dir" || { builtin printf d >&41; exit; }`,
-	`builtin printf s >&41`,
-	`exec 0<&42 1>&43 2>&44 40<&- 41>&- 42<&- 43>&- 44>&-`,
-	`builtin eval "$__cortex_command"`,
-}, "; ")
 
 // A login is a login shell in a session of its own, good for one command.
 type login struct {
@@ -101,17 +78,11 @@ func bashPath() string {
 	return "bash" // NixOS and Guix have it only on PATH
 }
 
-func closeAll(files ...*os.File) {
-	for _, f := range files {
-		_ = f.Close() // fine on nil, and twice
-	}
-}
-
 // begin hands the shell its command. After an error nothing was run, and the shell is gone.
 func (l *login) begin(ctx context.Context, dir, script string) error {
 	stop := context.AfterFunc(ctx, l.kill)
 	defer stop()
-	_, _ = l.command.WriteString(dir + "\x00" + script + "\x00") // the report tells of a dead shell
+	_, _ = l.command.WriteString(order(dir, script)) // the report tells of a dead shell
 	report := []byte{reportDied}
 	_, _ = l.report.Read(report)
 	closeAll(l.command, l.report)
@@ -119,17 +90,7 @@ func (l *login) begin(ctx context.Context, dir, script string) error {
 		return nil
 	}
 	l.discard()
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case report[0] == reportBadDir:
-		return badDir(dir)
-	case report[0] == reportInitFailed:
-		return errors.New("not run: the device's shellInit in machines.json failed")
-	default:
-		return errors.New("not run: the login shell ended while reading its profile; " +
-			"look for exec or exit in ~/.bash_profile, ~/.profile, ~/.bashrc and shellInit")
-	}
+	return notBegun(ctx, report[0], dir)
 }
 
 // discard ends a shell that has not begun a command.

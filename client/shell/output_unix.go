@@ -3,10 +3,8 @@
 package shell
 
 import (
-	"errors"
 	"io"
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,21 +12,8 @@ import (
 // maxPipe is the most that a pipe can hold. It bounds the last read against a child that keeps printing.
 const maxPipe = 1 << 20
 
-// copyUntilExit copies a pipe until it ends, or until login.finish, and then takes what is already in it.
-func copyUntilExit(dst io.Writer, src *os.File, buffer []byte, _ <-chan struct{}) {
-	for {
-		n, err := src.Read(buffer)
-		if _, failed := dst.Write(buffer[:n]); failed != nil {
-			return
-		}
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			break
-		}
-		if err != nil {
-			return
-		}
-	}
-	_ = src.SetReadDeadline(time.Time{})
+// copyWaiting copies what is in a pipe, and waits for no more.
+func copyWaiting(dst io.Writer, src *os.File, buffer []byte) {
 	raw, err := src.SyscallConn()
 	if err != nil {
 		return

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -12,9 +13,10 @@ import (
 // A Process is a command that has begun.
 type Process struct {
 	shell  *login
-	killed func() bool // stops watching the context, and reports whether it had ended
-	after  []func()    // called when the shell has ended
-	output sync.WaitGroup
+	killed func() bool    // stops watching the context, and reports whether it had ended
+	after  []func()       // called when the shell has ended
+	output sync.WaitGroup // done when the shell's own output is written
+	pipes  sync.WaitGroup // done when nobody can write any more
 }
 
 func newProcess(ctx context.Context, sh *login, c Command, refresh func()) *Process {
@@ -33,30 +35,27 @@ func newProcess(ctx context.Context, sh *login, c Command, refresh func()) *Proc
 			}
 		}()
 	}
-	p.collect(sh.stdout, c.Stdout)
-	p.collect(sh.stderr, c.Stderr)
+	p.collect(sh.stdout, c.Stdout, c.Late)
+	p.collect(sh.stderr, c.Stderr, c.Late)
 	return p
 }
 
 var copyBuffers = sync.Pool{New: func() any { return new([wire.MaxPayload]byte) }}
 
-func (p *Process) collect(src *os.File, dst io.Writer) {
+func (p *Process) collect(src *os.File, dst, late io.Writer) {
 	if src == nil {
 		return
 	}
-	if dst == nil {
-		dst = io.Discard
-	}
 	p.output.Add(1)
-	go func() {
+	p.pipes.Go(func() {
 		buffer := copyBuffers.Get().(*[wire.MaxPayload]byte)
-		copyUntilExit(dst, src, buffer[:], p.shell.exited)
+		copyUntilExit(cmp.Or(dst, io.Discard), src, buffer[:])
 		copyBuffers.Put(buffer)
 		p.output.Done()
 		// A child left in the background may hold the pipe, and would die of writing to a closed one.
-		_, _ = io.Copy(io.Discard, src)
+		_, _ = io.Copy(cmp.Or(late, io.Discard), src)
 		_ = src.Close()
-	}()
+	})
 }
 
 // PID is the shell's, and on Unix its process group's.
@@ -78,3 +77,6 @@ func (p *Process) Wait() (status int, killed bool) {
 	p.output.Wait()
 	return p.shell.status(), killed
 }
+
+// WaitForLate follows Wait, and returns when the last child has let go of the output.
+func (p *Process) WaitForLate() { p.pipes.Wait() }

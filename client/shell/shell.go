@@ -26,9 +26,9 @@ type Settings struct {
 }
 
 // Resolve returns the folder that dir means on the device: it may be empty, relative to the
-// settings' folder, or start with ~.
+// settings' folder, or start with ~. On Windows a rooted one without a drive is on this process's.
 func (s Settings) Resolve(dir string) string {
-	if dir = expand(dir); !filepath.IsAbs(dir) {
+	if dir = expand(dir); !filepath.IsAbs(dir) && !strings.HasPrefix(dir, string(filepath.Separator)) {
 		dir = filepath.Join(expand(s.Dir), dir)
 	}
 	if absolute, err := filepath.Abs(dir); err == nil {
@@ -38,7 +38,7 @@ func (s Settings) Resolve(dir string) string {
 }
 
 func expand(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(filepath.ToSlash(path), "~/")) {
 		return home + path[1:]
 	}
 	return files.Native(path)
@@ -50,6 +50,7 @@ type Command struct {
 	Dir            string // as Settings.Resolve takes it
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	Late           io.Writer      // for what children write to either after the shell has ended
 	Terminal       *wire.Terminal // joins all three streams on a new terminal
 	// Exited is called when the shell has ended, before the last of its output is written.
 	Exited func()
@@ -170,15 +171,6 @@ func (p *Pool) Start(ctx context.Context, c Command) (*Process, error) {
 		}
 	}
 	return newProcess(ctx, sh, c, p.Refresh), nil
-}
-
-// badDir explains why a command cannot start in dir.
-func badDir(dir string) error {
-	cause := errors.New("not a folder that this user may enter")
-	if _, err := os.Stat(dir); err != nil {
-		cause = errors.Unwrap(err)
-	}
-	return fmt.Errorf("not run: cannot start in %s: %w (see the device's cortexPath in machines.json)", dir, cause)
 }
 
 // environment is the client's own, less what is meant for the client alone.

@@ -1,0 +1,31 @@
+package shell
+
+import (
+	"errors"
+	"io"
+	"os"
+	"time"
+)
+
+// copyUntilExit copies a pipe until it ends, or until login.finish, and then takes what is already in it.
+func copyUntilExit(dst io.Writer, src *os.File, buffer []byte) {
+	for {
+		n, err := src.Read(buffer)
+		if _, failed := dst.Write(buffer[:n]); failed != nil {
+			return
+		}
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			_ = src.SetReadDeadline(time.Time{})
+			copyWaiting(dst, src, buffer)
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+func closeAll(files ...*os.File) {
+	for _, f := range files {
+		_ = f.Close() // fine on nil, and twice
+	}
+}

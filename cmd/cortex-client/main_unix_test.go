@@ -1,0 +1,6 @@
+//go:build unix
+
+package main
+
+// beBash does nothing where there is a real one.
+func beBash() {}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"cortex/client/shell/standin"
+	"cortex/lib/transfer"
+	"cortex/lib/wire"
+)
+
+func beBash() { standin.Main() }
+
+func TestServesFilesByDrivePath(t *testing.T) {
+	d := startDevice(t)
+	if d.hello.Platform != "win32" || d.hello.Arch != "amd64" {
+		t.Errorf("hello %+v", d.hello)
+	}
+	path := "/" + strings.ToLower(d.home[:1]) + filepath.ToSlash(d.home[2:]) + "/new/é.txt"
+	d.mustCall(wire.ActionWrite, wire.WriteParams{Path: path, Content: new("one\r\ntwo\r\n")}, nil, nil)
+	d.mustCall(wire.ActionEdit, wire.EditParams{Path: path, Old: "one\ntwo", New: "1\n2"}, nil, nil)
+	if got, err := os.ReadFile(d.home + `\new\é.txt`); string(got) != "1\r\n2\r\n" {
+		t.Errorf("the file holds %q, %v", got, err)
+	}
+	var read struct{ Content string }
+	if d.mustCall(wire.ActionRead, wire.ReadParams{Path: path}, nil, &read); !strings.HasPrefix(read.Content, "1\t1\r\n2\t2") {
+		t.Errorf("read %q", read.Content)
+	}
+}
+
+func TestTimeoutEndsAGrandchild(t *testing.T) {
+	standin.Use(t)
+	d, w := startDevice(t), standin.NewWitness(t)
+	var result wire.BashResult
+	d.mustCall(wire.ActionBash, map[string]any{"command": "spawn spawn " + w.Hold + "; " + w.Hold, "timeout": 5000}, nil, &result)
+	if result.ExitCode != wire.StatusTimeout {
+		t.Errorf("got %+v", result)
+	}
+	w.Next().AwaitEnd()
+	w.Next().AwaitEnd()
+}
+
+func (d *device) startJob(command string) (job wire.Job) {
+	d.mustCall(wire.ActionJobStart, wire.JobStartParams{Command: command}, nil, &job)
+	return job
+}
+
+// finish lets a held job go on, and sees that its output and status are kept.
+func (d *device) finish(job wire.Job, held standin.Held) {
+	d.t.Helper()
+	must(d.t, held.Release("alive"))
+	d.mustCall(wire.ActionJobWait, wire.JobParams{ID: job.ID, WaitMs: 120_000}, nil, &job)
+	if log, err := os.ReadFile(job.LogFile); job.Outcome() != "exited (7)" || string(log) != "alive" {
+		d.t.Errorf("the job %s and logged %q, %v", job.Outcome(), log, err)
+	}
+}
+
+func TestKilledClientTakesItsCommandsButNotItsJobs(t *testing.T) {
+	standin.Use(t)
+	d, w := startDevice(t), standin.NewWitness(t)
+	job, held := d.startJob(w.Hold+"; exit 7"), w.Next()
+	doomed, grandchild := d.startJob("spawn "+w.Hold+"; "+standin.NewWitness(t).Hold), w.Next()
+	d.send(map[string]any{"type": "command", "commandId": "1", "action": "bash", "params": map[string]any{"command": w.Hold}})
+	command := w.Next()
+	d.kill()
+	command.AwaitEnd()
+
+	d.launch()
+	d.finish(job, held)
+	if d.mustCall(wire.ActionJobKill, wire.JobParams{ID: doomed.ID}, nil, &doomed); doomed.State != wire.JobKilled {
+		t.Errorf("got %+v", doomed)
+	}
+	grandchild.AwaitEnd()
+}
+
+func TestReplacesBinariesThatRun(t *testing.T) {
+	standin.Use(t)
+	d, w := startDevice(t), standin.NewWitness(t)
+	job, held := d.startJob(w.Hold+"; exit 7"), w.Next() // its wrapper runs the first binary throughout
+	for _, mark := range []string{"2", "3", "4"} {
+		d.awaitBuild(d.offer(mark))
+	}
+	d.finish(job, held)
+}
+
+func TestReceivesACopyOfAFolder(t *testing.T) {
+	d, source := startDevice(t), filepath.Join(t.TempDir(), "top")
+	must(t, os.MkdirAll(source+`\sub`, 0o700))
+	must(t, os.WriteFile(source+`\sub\file`, []byte("a\r\n"), 0o600))
+	var stream bytes.Buffer
+	must(t, transfer.Send(t.Context(), &stream, io.Discard, source, true))
+	for range 2 { // the second time over what is there
+		d.mustCall(wire.ActionCopyReceive, wire.CopyParams{Path: d.home + "/", Name: "top"}, stream.Bytes(), nil)
+	}
+	if got, err := os.ReadFile(d.home + `\top\sub\file`); string(got) != "a\r\n" {
+		t.Errorf("the copy holds %q, %v", got, err)
+	}
+}
