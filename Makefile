@@ -11,7 +11,7 @@ GOLANGCI  = .tools/bin/golangci-lint
 # The hub is Linux only; this is what devices run.
 PORTABLE  = ./client/... ./cmd/cortex-client/...
 
-.PHONY: build run clients engines install uninstall test bench lint clean
+.PHONY: build run clients engines install uninstall test test-windows bench lint clean
 
 build:
 	$(BUILD) -o $(BIN)/ ./cmd/...
@@ -47,6 +47,9 @@ uninstall:
 test:
 	if command -v npm >/dev/null; then scripts/install-engines; fi
 	go test -count=1 $(TESTFLAGS) ./...
+
+test-windows:
+	scripts/test-windows $(TESTFLAGS)
 
 bench:
 	CGO_ENABLED=0 go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m ./bench

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
+	"sync/atomic"
 
 	"cortex/client/shell"
 	"cortex/lib/run"
@@ -69,22 +71,34 @@ func (c *client) exec(ctx context.Context, r *run.Request, p wire.ExecParams) (*
 	if p.Command == "" {
 		return nil, errNoCommand
 	}
-	process, err := c.shells.Start(ctx, shell.Command{
-		Script: p.Command, Dir: p.Dir, Terminal: p.Terminal,
-		Stdin: r.Stdin, Stdout: r.Stdout, Stderr: r.Stderr, Exited: r.Spill,
-	})
-	if err != nil {
-		return nil, err
-	}
+	ctx, interrupt := context.WithCancelCause(ctx)
+	defer interrupt(nil)
+	var begun atomic.Pointer[shell.Process]
 	go func() {
 		for events := json.NewDecoder(r.Control); ; {
 			var event wire.Control
 			if events.Decode(&event) != nil {
 				return // the run has ended
 			}
-			process.Control(event)
+			if process := begun.Load(); process != nil {
+				process.Control(event)
+			} else if event.Signal != "" {
+				interrupt(&run.Error{Code: wire.CodeCancelled, Message: "interrupted while it was starting"})
+			}
 		}
 	}()
+	// No output leaves before a signal can be passed on, so whoever has seen some can count on that.
+	starting := make(chan struct{})
+	process, err := c.shells.Start(ctx, shell.Command{
+		Script: p.Command, Dir: p.Dir, Terminal: p.Terminal,
+		Stdin: r.Stdin, Stdout: after{starting, r.Stdout}, Stderr: after{starting, r.Stderr}, Exited: r.Spill,
+	})
+	begun.Store(process)
+	if close(starting); errors.Is(err, context.Canceled) {
+		return nil, context.Cause(ctx)
+	} else if err != nil {
+		return nil, err
+	}
 	status, killed := process.Wait()
 	result := &wire.ExecResult{ExitCode: status}
 	r.Status = &result.ExitCode
@@ -94,4 +108,15 @@ func (c *client) exec(ctx context.Context, r *run.Request, p wire.ExecParams) (*
 		return nil, context.Cause(ctx)
 	}
 	return result, nil
+}
+
+// after holds writes back until a channel is closed.
+type after struct {
+	closed <-chan struct{}
+	io.Writer
+}
+
+func (w after) Write(p []byte) (int, error) {
+	<-w.closed
+	return w.Writer.Write(p)
 }

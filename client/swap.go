@@ -24,6 +24,10 @@ func (c *client) stageUpdate(ctx context.Context, r *run.Request, p wire.UpdateP
 		return none, errors.New("this client cannot replace itself, as it does not run from a current/ folder")
 	}
 	if err := c.installation.Stage(ctx, p, r.Stdin); err != nil {
+		// A build is not to blame for a hub that this one cannot dial either.
+		if failed, ok := errors.AsType[*run.Error](err); ok && failed.Code == wire.CodeBadBuild && Check(ctx, c.fresh()) != nil {
+			err = errors.New(failed.Message)
+		}
 		slog.Warn("refused an update", "error", err)
 		return none, err
 	}

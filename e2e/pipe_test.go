@@ -189,3 +189,28 @@ func TestTerminalIsRestoredWhenStdoutCloses(t *testing.T) {
 		_ = terminal.Close()
 	}
 }
+
+func TestCtrlCDuringTheProfileRunsNothing(t *testing.T) {
+	t.Parallel()
+	hub := cortextest.StartHub(t)
+	box := hub.AddDevice("box", cortextest.DeviceOptions{Keys: obj{"spareShell": false}})
+	write(t, box.Dir+"/.bash_profile", "echo $$ >~/pid; until [ -e ~/proceed ]; do sleep .01; done")
+	s := startExec(t, hub, "box", "--", "touch ran")
+	shell := cortextest.AwaitPID(t, box.Dir+"/pid")
+	_ = s.Process.Signal(os.Interrupt)
+	s.wantEnd("signal: interrupt")
+	write(t, box.Dir+"/proceed", "")
+	awaitGone(t, shell)
+	if _, err := os.Stat(box.Dir + "/ran"); err == nil {
+		t.Error("it ran")
+	}
+}
+
+func TestKillingAJobEndsItsOtherGroups(t *testing.T) {
+	t.Parallel()
+	hub, pidFile := cortextest.StartHub(t), filepath.Join(t.TempDir(), "pid")
+	id := must(hub.Command("cortex", "exec", "--detach", "hub", "--", "timeout 600 sh -c 'echo $$ >"+pidFile+"; exec sleep 600'").Output())
+	pid := cortextest.AwaitPID(t, pidFile)
+	must(hub.Command("cortex", "jobs", "kill", strings.TrimSpace(string(id))).Output())
+	awaitGone(t, pid)
+}

@@ -14,17 +14,16 @@ const killGrace = 5 * time.Second
 
 func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
-// terminate ends a job's process group, which may outlast its shell. The group's number cannot be
+// terminate ends a job's session, which may outlast its shell. The session's number cannot be
 // reused while it has a member, and is not signalled again once it has been seen empty.
 func terminate(p *shell.Process) {
-	group := -p.PID()
-	if syscall.Kill(group, syscall.SIGTERM) != nil {
+	signal := func(sig syscall.Signal) bool { return shell.SignalSession(p.PID(), sig) }
+	if !signal(syscall.SIGTERM) || !signal(syscall.SIGCONT) { // a stopped process could not clean up
 		return
 	}
-	_ = syscall.Kill(group, syscall.SIGCONT) // a stopped process could not clean up
-	for giveUp := time.Now().Add(killGrace); syscall.Kill(group, 0) == nil; time.Sleep(10 * time.Millisecond) {
+	for giveUp := time.Now().Add(killGrace); signal(0); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(giveUp) {
-			_ = syscall.Kill(group, syscall.SIGKILL)
+			signal(syscall.SIGKILL)
 			return
 		}
 	}

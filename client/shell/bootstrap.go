@@ -10,6 +10,7 @@ import (
 
 // What a shell reports.
 const (
+	reportReady      = 'r' // the profile has run
 	reportStarted    = 's'
 	reportBadDir     = 'd'
 	reportInitFailed = 'i'
@@ -18,18 +19,22 @@ const (
 
 // bootstrap runs after the profile, with /dev/null on 0, 1 and 2. From 40 on, above the descriptors
 // that profiles use and that bash closes, it has the command, its report, and the command's stdin,
-// stdout and stderr. A command that does not arrive up to its closing NUL is not run. It is one
-// line, so that errors count the command's own lines.
-var bootstrap = strings.Join([]string{
-	`__cortex_init=$1`, `set --`,
-	`builtin eval "$__cortex_init" || { builtin printf i >&41; exit; }`,
-	`IFS= builtin read -r -d '' -u 40 __cortex_dir && IFS= builtin read -r -d '' -u 40 __cortex_command || exit`,
-	`builtin hash -r`,
-	`builtin cd -- "$__cortex_dir" || { builtin printf d >&41; exit; }`,
-	`builtin printf s >&41`,
-	`exec 0<&42 1>&43 2>&44 40<&- 41>&- 42<&- 43>&- 44>&-`,
-	`builtin eval "$__cortex_command"`,
-}, "; ")
+// stdout and stderr. It runs whenReady before it reads. A command that does not arrive up to its
+// closing NUL is not run; dismissed is. It is one line, so that errors count the command's own lines.
+func bootstrap(whenReady, dismissed string) string {
+	return strings.Join([]string{
+		`__cortex_init=$1`, `set --`,
+		`builtin eval "$__cortex_init" || { builtin printf i >&41; exit; }`,
+		whenReady,
+		`IFS= builtin read -r -d '' -u 40 __cortex_dir && IFS= builtin read -r -d '' -u 40 __cortex_command || ` + dismissed,
+		`builtin hash -r`,
+		`builtin cd -- "$__cortex_dir" || { builtin printf d >&41; exit; }`,
+		`builtin printf s >&41`,
+		`builtin unset -f exec`, // behind builtin, its redirections would not last
+		`exec 0<&42 1>&43 2>&44 40<&- 41>&- 42<&- 43>&- 44>&-`,
+		`builtin eval "$__cortex_command"`,
+	}, "; ")
+}
 
 // order is a command as the bootstrap reads it.
 func order(dir, script string) string { return dir + "\x00" + script + "\x00" }

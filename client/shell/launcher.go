@@ -13,5 +13,5 @@ const launcher = `exec 40<&0 41>&1 42<&0 43>&1 44>&2 </dev/null >/dev/null 2>&1;
 // viaLauncher returns bash's arguments and further environment. The flags keep ~/.bashrc and
 // $BASH_ENV from printing ahead of the report.
 func viaLauncher(init string) (args, env []string) {
-	return []string{"--norc", "-p", "-c", launcher}, []string{"CORTEX_BOOTSTRAP=" + bootstrap, "CORTEX_SHELL_INIT=" + init}
+	return []string{"--norc", "-p", "-c", launcher}, []string{"CORTEX_BOOTSTRAP=" + bootstrap(":", "exit"), "CORTEX_SHELL_INIT=" + init}
 }

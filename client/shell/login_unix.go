@@ -19,6 +19,12 @@ import (
 // canWait says that a shell can be started ahead of its command.
 const canWait = true
 
+// A shell that gets no command kills its own group, and so whatever its profile has left running.
+var waitingBootstrap = bootstrap(`builtin printf r >&41`, `builtin kill -9 0`)
+
+// profileLimit is how long a shell that is no longer wanted has to finish its profile.
+const profileLimit = time.Minute
+
 // firstFD starts the bootstrap's five descriptors.
 const firstFD = 40
 
@@ -32,7 +38,7 @@ type login struct {
 
 func newLogin(init string, tied bool, terminal *wire.Terminal) (*login, error) {
 	l := &login{exited: make(chan struct{})}
-	l.cmd = exec.Command(bashPath(), "-l", "-c", bootstrap, "bash", init)
+	l.cmd = exec.Command(bashPath(), "-l", "-c", waitingBootstrap, "bash", init)
 	l.cmd.Env = environment()
 	l.cmd.SysProcAttr = newSession(tied)
 
@@ -78,34 +84,48 @@ func bashPath() string {
 	return "bash" // NixOS and Guix have it only on PATH
 }
 
-// begin hands the shell its command. After an error nothing was run, and the shell is gone.
+// begin hands the shell its command. After an error nothing was run, and the shell is dismissed.
 func (l *login) begin(ctx context.Context, dir, script string) error {
-	stop := context.AfterFunc(ctx, l.kill)
-	defer stop()
-	_, _ = l.command.WriteString(order(dir, script)) // the report tells of a dead shell
-	report := []byte{reportDied}
-	_, _ = l.report.Read(report)
-	closeAll(l.command, l.report)
-	if report[0] == reportStarted {
-		return nil
+	stopWaiting := context.AfterFunc(ctx, func() { _ = l.report.SetReadDeadline(time.Now()) })
+	report := l.nextReport()
+	if stopWaiting() && report == reportReady {
+		defer context.AfterFunc(ctx, l.kill)()
+		_, _ = l.command.WriteString(order(dir, script)) // the report tells of a dead shell
+		report = l.nextReport()
 	}
-	l.discard()
-	return notBegun(ctx, report[0], dir)
+	if report != reportStarted {
+		l.dismiss()
+		return notBegun(ctx, report, dir)
+	}
+	closeAll(l.command, l.report)
+	return nil
 }
 
-// discard ends a shell that has not begun a command.
-func (l *login) discard() {
-	if l.running() {
-		_ = unix.Kill(-l.cmd.Process.Pid, unix.SIGKILL) // the group will do, and costs no search
-	}
-	closeAll(l.command, l.report, l.stdin, l.stdout, l.stderr)
+func (l *login) nextReport() byte {
+	report := []byte{reportDied}
+	_, _ = l.report.Read(report)
+	return report[0]
+}
+
+// dismiss ends a shell that has not begun a command, but not in the middle of its profile: pyenv,
+// for one, would leave a lock behind that stalls every later login for a minute.
+func (l *login) dismiss() {
+	closeAll(l.command, l.stdin, l.stdout, l.stderr)
+	go func() {
+		defer closeAll(l.report) // which it is still going to write to
+		select {
+		case <-l.exited:
+		case <-time.After(profileLimit):
+			l.kill()
+		}
+	}()
 }
 
 func (l *login) kill() { l.signal(unix.SIGKILL) }
 
 func (l *login) signal(sig unix.Signal) {
 	if l.running() {
-		signalSession(l.cmd.Process.Pid, sig)
+		SignalSession(l.cmd.Process.Pid, sig)
 	}
 }
 
@@ -130,11 +150,15 @@ func (l *login) control(event wire.Control) {
 	}
 }
 
-func (l *login) endInput() {
-	if l.onTerminal() {
-		_, _ = l.stdin.WriteString("\x04") // Ctrl-D
-	} else {
+func (l *login) endInput(midLine bool) {
+	const ctrlD = "\x04"
+	switch {
+	case !l.onTerminal():
 		_ = l.stdin.Close()
+	case midLine:
+		_, _ = l.stdin.WriteString(ctrlD + ctrlD) // the first only ends the line
+	default:
+		_, _ = l.stdin.WriteString(ctrlD)
 	}
 }
 

@@ -70,7 +70,7 @@ func (l *login) begin(ctx context.Context, dir, script string) error {
 		<-written
 		return nil
 	}
-	l.discard()
+	l.dismiss()
 	return notBegun(ctx, report, dir)
 }
 
@@ -94,8 +94,8 @@ func (l *login) readReport() byte {
 	return report[0]
 }
 
-// discard ends a shell that has not begun a command.
-func (l *login) discard() {
+// dismiss ends a shell that has not begun a command.
+func (l *login) dismiss() {
 	l.kill()
 	go closeAll(l.stdout, l.stderr, l.stdin) // as in finish
 }
@@ -107,12 +107,12 @@ func (l *login) control(event wire.Control) {
 	}
 }
 
-func (l *login) endInput() { _ = l.stdin.Close() }
+func (l *login) endInput(bool) { _ = l.stdin.Close() }
 
 // finish ends the waits on the pipes of a shell that has exited.
 func (l *login) finish() {
 	_, _ = l.stdout.SetReadDeadline(time.Now()), l.stderr.SetReadDeadline(time.Now())
-	go l.endInput() // it waits for a write that a child may be holding up
+	go l.endInput(false) // it waits for a write that a child may be holding up
 }
 
 func (l *login) status() int { return l.cmd.ProcessState.ExitCode() }

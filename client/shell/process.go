@@ -26,18 +26,32 @@ func newProcess(ctx context.Context, sh *login, c Command, refresh func()) *Proc
 		p.after = append(p.after, c.Exited)
 	}
 	if c.Stdin == nil {
-		sh.endInput()
+		sh.endInput(false)
 	} else {
 		go func() {
 			// Input that broke off must not look whole, so only its true end is passed on.
-			if _, err := io.Copy(sh.stdin, c.Stdin); err == nil {
-				sh.endInput()
+			input := &lineWatcher{Writer: sh.stdin}
+			if _, err := io.Copy(input, c.Stdin); err == nil {
+				sh.endInput(input.midLine)
 			}
 		}()
 	}
 	p.collect(sh.stdout, c.Stdout, c.Late)
 	p.collect(sh.stderr, c.Stderr, c.Late)
 	return p
+}
+
+// A lineWatcher knows whether what went through it ends in the middle of a line.
+type lineWatcher struct {
+	io.Writer
+	midLine bool
+}
+
+func (w *lineWatcher) Write(p []byte) (int, error) {
+	if len(p) > 0 {
+		w.midLine = p[len(p)-1] != '\n'
+	}
+	return w.Writer.Write(p)
 }
 
 var copyBuffers = sync.Pool{New: func() any { return new([wire.MaxPayload]byte) }}
@@ -58,7 +72,7 @@ func (p *Process) collect(src *os.File, dst, late io.Writer) {
 	})
 }
 
-// PID is the shell's, and on Unix its process group's.
+// PID is the shell's, and on Unix its session's.
 func (p *Process) PID() int { return p.shell.cmd.Process.Pid }
 
 // Control passes on a signal or a terminal's new size.

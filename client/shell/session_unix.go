@@ -4,18 +4,19 @@ package shell
 
 import "golang.org/x/sys/unix"
 
-// signalSession signals every process group in a session. The leader's own is not enough: timeout(1)
-// and shells with job control make others.
-func signalSession(leader int, sig unix.Signal) {
+// SignalSession signals every process group in a session, and reports whether there was one. The
+// leader's own is not enough: timeout(1) and shells with job control make others.
+func SignalSession(leader int, sig unix.Signal) (found bool) {
 	signalled := map[int]bool{leader: true}
-	_ = unix.Kill(-leader, sig)
+	found = unix.Kill(-leader, sig) == nil
 	for _, pid := range allProcesses() {
 		if session, _ := unix.Getsid(pid); session != leader {
 			continue
 		}
 		if group, err := unix.Getpgid(pid); err == nil && !signalled[group] {
 			signalled[group] = true
-			_ = unix.Kill(-group, sig)
+			found = unix.Kill(-group, sig) == nil || found
 		}
 	}
+	return found
 }

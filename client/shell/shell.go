@@ -78,7 +78,8 @@ type Pool struct {
 	mu       sync.Mutex // guards all below
 	settings Settings
 	spare    *login
-	epoch    int // counts the times that the spare went out of date
+	leaving  <-chan struct{} // closed once the last spare to be dismissed has ended
+	epoch    int             // counts the times that the spare went out of date
 }
 
 // Settings returns those in force.
@@ -112,12 +113,26 @@ func (p *Pool) Refresh() {
 // dropSpare also outdates a spare that is being started. p.mu is held.
 func (p *Pool) dropSpare() {
 	if p.epoch++; p.spare != nil {
-		p.spare.discard()
-		p.spare = nil
+		p.spare.dismiss()
+		p.spare, p.leaving = nil, p.spare.exited
+	}
+}
+
+// awaitLeaving returns once no dismissed spare is running its profile, or at the deadline.
+func (p *Pool) awaitLeaving(deadline <-chan time.Time) {
+	p.mu.Lock()
+	leaving := p.leaving
+	p.mu.Unlock()
+	if leaving != nil {
+		select {
+		case <-leaving:
+		case <-deadline:
+		}
 	}
 }
 
 func (p *Pool) warm(epoch int) {
+	p.awaitLeaving(nil) // or a burst of edits would run many profiles at once
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.epoch != epoch {
@@ -133,8 +148,12 @@ func (p *Pool) warm(epoch int) {
 	})
 }
 
-// Close ends the spare, and keeps none from now on.
-func (p *Pool) Close() { p.Configure(Settings{}) }
+// Close ends the spare, and keeps none from now on. It gives the profile a moment, as a tied shell
+// is killed once this process has gone.
+func (p *Pool) Close() {
+	p.Configure(Settings{})
+	p.awaitLeaving(time.After(3 * time.Second))
+}
 
 // Start returns once the command has begun. When ctx ends, it is killed with its whole session.
 func (p *Pool) Start(ctx context.Context, c Command) (*Process, error) {

@@ -60,6 +60,7 @@ func startSuccessor(path string, env []string) error {
 		signal.Ignore(syscall.SIGHUP)
 		defer signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	}
+	defer keepParentDeathSignal()()
 	return &fs.PathError{Op: "exec", Path: path, Err: syscall.Exec(path, os.Args, env)}
 }
 

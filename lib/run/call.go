@@ -11,8 +11,7 @@ import (
 // A Call is the caller's end of a run.
 type Call struct {
 	exchange
-	spec      wire.Spec
-	cancelled bool
+	spec wire.Spec
 }
 
 // NewCall prepares a run. Nothing is sent before Attach.
@@ -39,7 +38,7 @@ func (c *Call) Attach(link Sender) {
 	defer c.mu.Unlock()
 	c.spec.Received = c.received()
 	c.attach(link, wire.NewFrame(wire.KindRun, c.id, c.spec))
-	if c.cancelled {
+	if c.spec.Cancelled {
 		c.first = append(c.first, wire.Frame{Kind: wire.KindCancel, ID: c.id})
 	}
 	c.flowing = !c.spec.Resume // a new run has received nothing, so there is no need to ask
@@ -79,7 +78,7 @@ func (c *Call) Receive(f wire.Frame) (*wire.Exit, error) {
 func (c *Call) Cancel() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.cancelled = true
+	c.spec.Cancelled = true
 	c.first = append(c.first, wire.Frame{Kind: wire.KindCancel, ID: c.id})
 	c.kick()
 }

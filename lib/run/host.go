@@ -163,6 +163,10 @@ func (h *Host) run(r *hosted, f wire.Frame) *Error {
 	if err := h.admit(f.ID); err != nil {
 		return err
 	}
+	if spec.Cancelled {
+		h.spent.add(f.ID)
+		return &Error{wire.CodeCancelled, "not run: cancelled by the caller"}
+	}
 	if len(h.runs) >= maxRuns {
 		return &Error{wire.CodeBusy, fmt.Sprintf("not run: the device already has %d commands under way", maxRuns)}
 	}

@@ -194,6 +194,11 @@ func TestRefusals(t *testing.T) {
 		b.host.Receive(wire.Frame{Kind: wire.KindCancel, ID: overtaken.id})
 		b.want(b.connect(overtaken, unbroken), wire.CodeUnknown, "was cancelled", 0)
 
+		neverArrived := b.newCall("x", "{}")
+		b.connect(neverArrived, 0)
+		neverArrived.Cancel()
+		b.want(b.connect(neverArrived, unbroken), wire.CodeCancelled, "not run", 0)
+
 		late, inTime := b.newCall("x", "{}"), b.newCall("x", "{}")
 		time.Sleep(newFor - time.Second)
 		b.want(b.connect(inTime, unbroken), "", "", 1)

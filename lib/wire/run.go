@@ -19,6 +19,8 @@ type Spec struct {
 	// Resume is set on every send but the first. The device answers it with KindAccept.
 	Resume   bool    `json:"resume,omitempty"`
 	Received Offsets `json:"received,omitzero"`
+	// Cancelled is set once the caller has cancelled, so that a run which never arrived does not start now.
+	Cancelled bool `json:"cancelled,omitempty"`
 }
 
 // Exit is how a run ended.
