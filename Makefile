@@ -15,6 +15,7 @@ PORTABLE  = ./client/... ./cmd/cortex-client/...
 
 build:
 	$(BUILD) -o $(BIN)/ ./cmd/...
+	@if [ -d $(BIN)/clients ]; then $(MAKE) --no-print-directory clients; fi # devices are updated from there
 
 run: build
 	@$(BIN)/cortex init
@@ -32,7 +33,7 @@ install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin' '$(UNITDIR)'
 	install -m 755 $(addprefix $(BIN)/,$(BINARIES)) '$(DESTDIR)$(PREFIX)/bin'
 	if [ -d $(BIN)/clients ]; then \
-		$(MAKE) clients && install -d '$(LIBDIR)' && cp -R --remove-destination $(BIN)/clients '$(LIBDIR)' && chmod -R a+rX '$(LIBDIR)'; \
+		install -d '$(LIBDIR)' && cp -R --remove-destination $(BIN)/clients '$(LIBDIR)' && chmod -R a+rX '$(LIBDIR)'; \
 	fi
 	for unit in $(notdir $(wildcard units/*)); do \
 		sed 's|@BINDIR@|$(PREFIX)/bin|' units/$$unit >'$(UNITDIR)'/$$unit && chmod 644 '$(UNITDIR)'/$$unit || exit; \

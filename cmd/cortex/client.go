@@ -44,6 +44,7 @@ func clientVerb(dir home.Dir, verb, usage, help string) *ffcli.Command {
 		flags.StringVar(&task.ServerHost, "server-host", "", "the hub's `name` or address, as the device sees it")
 		flags.IntVar(&task.ServerPort, "server-port", 0, "the hub's `port` as the device sees it (default: the one it listens on)")
 		flags.StringVar(&task.ServerURL, "server-url", "", "a whole ws:// or wss:// `URL`, as for a reverse proxy")
+		flags.BoolVar(&task.Force, "force", false, "take the machine over from another hub, or replace an unmanaged device's token")
 		if verb == api.ClientAdd {
 			flags.StringVar(&task.Dir, "path", "", "the `folder` there that commands start in (default: the home)")
 		}
@@ -71,7 +72,10 @@ func clientVerb(dir home.Dir, verb, usage, help string) *ffcli.Command {
 
 func doTask[R any](ctx context.Context, dir home.Dir, task api.ClientTask, asJSON bool, show func(R) error) error {
 	var result R
-	if err := api.NewLifecycle(dir).Do(ctx, task, func(step string) { say("%s", step) }, askAtTerminal, &result); err != nil {
+	err := api.NewLifecycle(dir).Do(ctx, task, func(step string) { say("%s", step) }, askAtTerminal, &result)
+	if api.HasCode(err, api.CodeUsage) {
+		return usagef("%w", err)
+	} else if err != nil {
 		return err
 	}
 	if asJSON {
@@ -85,7 +89,8 @@ func showResult(verb string, r api.ClientResult) (err error) {
 	case verb == api.ClientLogs:
 		_, err = fmt.Print(printable(r.Log, "\n\t"))
 	case verb == api.ClientBootstrap:
-		say("installed for the route %s; `cortex client restart --device %s` starts it, once it is in machines.json", r.Route, r.Device)
+		say(`installed; its entry in machines.json needs "ssh" and "clientConnection": %q`, r.Route)
+		say("`cortex client restart --device %s` then starts this build", r.Device)
 	case r.Config != nil:
 		err = printSetUp(*r.Config)
 	default:

@@ -44,6 +44,9 @@ const (
 	ClientRemove    = "remove"
 )
 
+// CodeUsage is the code of a task whose values make no sense.
+const CodeUsage = "usage"
+
 // A ClientTask is one of those, for one device.
 type ClientTask struct {
 	Verb   string `json:"verb"`
@@ -60,6 +63,7 @@ type ClientTask struct {
 	ServerHost string `json:"serverHost,omitempty"`
 	ServerPort int    `json:"serverPort,omitempty"`
 	ServerURL  string `json:"serverUrl,omitempty"`
+	Force      bool   `json:"force,omitempty"` // even if that takes it from another hub, or locks a client out
 
 	Lines int `json:"lines,omitempty"` // of logs
 

@@ -36,6 +36,11 @@ func StartHub(t T) *Hub {
 
 // StartHubIn starts a hub for the user of Environ(t, userHome). env is that, with any additions.
 func StartHubIn(t T, userHome string, env []string) *Hub {
+	return StartHubFrom(t, Bin(t), userHome, env)
+}
+
+// StartHubFrom is StartHubIn with the binaries in bin, for a test that replaces one.
+func StartHubFrom(t T, bin, userHome string, env []string) *Hub {
 	failOnRaces(t, userHome)
 	h := &Hub{t: t, Home: home.Dir(filepath.Join(userHome, ".cortex"))}
 	h.Gateway = api.NewGateway(h.Home)
@@ -44,7 +49,7 @@ func StartHubIn(t T, userHome string, env []string) *Hub {
 	settings, err := h.Home.Env()
 	check(t, err)
 	h.Token = settings[wire.TokenVariable]
-	h.Process = Start(t, env, "cortex", "up", "--device-addr", "127.0.0.1:0")
+	h.Process = startFrom(t, bin, env, "cortex", "up", "--device-addr", "127.0.0.1:0")
 	Eventually(t, "the hub is up", func() bool {
 		select {
 		case <-h.Exited():

@@ -43,10 +43,14 @@ type Process struct {
 
 // Start runs one of the binaries, with its output in a log that a failed test shows.
 func Start(t T, env []string, binary string, args ...string) *Process {
+	return startFrom(t, Bin(t), env, binary, args...)
+}
+
+func startFrom(t T, bin string, env []string, binary string, args ...string) *Process {
 	log, err := os.Create(filepath.Join(TempDir(t), "log"))
 	check(t, err)
 	defer func() { _ = log.Close() }()
-	p := &Process{Cmd: exec.Command(filepath.Join(Bin(t), binary), args...), logPath: log.Name(), exited: make(chan struct{})}
+	p := &Process{Cmd: exec.Command(filepath.Join(bin, binary), args...), logPath: log.Name(), exited: make(chan struct{})}
 	p.Env, p.Stdout, p.Stderr = env, log, log
 	check(t, p.Start())
 	go func() {

@@ -87,6 +87,9 @@ func (g *gateway) routes() *http.ServeMux {
 	mux.HandleFunc("GET /v1/run", g.serveCaller)
 	mux.HandleFunc("GET /v1/devices", g.serveDevices)
 	mux.HandleFunc("GET /v1/events", g.serveEvents)
+	mux.HandleFunc("GET /v1/token", func(w http.ResponseWriter, r *http.Request) {
+		service.Reply(w, api.DeviceToken{Device: r.FormValue("device"), Hash: g.tokens.Hash(r.FormValue("device"))})
+	})
 	mux.HandleFunc("PUT /v1/token", g.serveToken)
 	mux.HandleFunc("GET /v1/port", func(w http.ResponseWriter, _ *http.Request) { service.Reply(w, g.port) })
 	mux.HandleFunc("GET /v1/audit", func(w http.ResponseWriter, r *http.Request) {

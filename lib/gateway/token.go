@@ -20,7 +20,7 @@ func (c config) isShared(token string) bool {
 // checkToken says why a token that is good for the port is not good for this name.
 func (g *gateway) checkToken(token, device string) *websocket.CloseError {
 	switch owner := g.tokens.Owner(token); {
-	case owner == device, owner == "" && g.currentConfig().isShared(token) && !g.tokens.Has(device):
+	case owner == device, owner == "" && g.currentConfig().isShared(token) && g.tokens.Hash(device) == "":
 		return nil
 	case owner != "":
 		return &websocket.CloseError{Code: websocket.ClosePolicyViolation, Text: fmt.Sprintf("this token is only for the device %q", owner)}
@@ -38,7 +38,7 @@ func (g *gateway) serveToken(w http.ResponseWriter, r *http.Request) {
 	var token api.DeviceToken
 	err := service.Decode(w, r, 1<<10, &token)
 	if err == nil {
-		token.Hash, err = g.tokens.Set(token.Device, token.Hash)
+		err = g.tokens.Set(token.Device, token.Hash)
 	}
 	if err != nil {
 		service.Fail(w, err)

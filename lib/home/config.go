@@ -35,6 +35,8 @@ func readText(path string, content io.Reader) ([]byte, error) {
 	return text, err
 }
 
+var errEmpty = errors.New("the file is empty")
+
 // A Document is a JSON file that people edit. It may have comments and trailing commas.
 type Document struct {
 	Path string
@@ -57,6 +59,9 @@ func ParseDocument(path string, content io.Reader) (*Document, error) {
 	text, err := readText(path, content)
 	if err != nil {
 		return nil, err
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, fmt.Errorf("%s: %w", path, errEmpty)
 	}
 	if !bytes.HasSuffix(text, []byte("\n")) {
 		text = append(text, '\n') // a line comment needs its end

@@ -19,7 +19,7 @@ func SettingsPath(d Dir) string { return d.Config("settings.json") }
 // Settings reads the file, which is optional.
 func (d Dir) Settings() (Settings, error) {
 	s := DefaultSettings
-	if err := ReadJSON(SettingsPath(d), &s); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := ReadJSON(SettingsPath(d), &s); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errEmpty) {
 		return Settings{}, err
 	}
 	return s, nil

@@ -90,12 +90,10 @@ func (d *device) tend(v view) (next time.Time) {
 
 	if d.needsTunnel() {
 		if !d.link.retries.waiting() {
-			done := d.takeTurn()
 			if err := d.openTunnel(d.ctx, v, nil); err != nil {
 				d.trouble.set(d.name, err)
 				d.link.retries.fail(longestTunnelWait)
 			}
-			done()
 		}
 		if d.needsTunnel() {
 			return d.link.retries.notBefore
@@ -104,14 +102,12 @@ func (d *device) tend(v view) (next time.Time) {
 	if online && d.records.routes.get(d.name) == "" {
 		d.records.routes.set(d.name, d.route()) // somebody else started it, and it works
 	}
-	if online && d.records.routes.get(d.name) == d.route() {
+	if online && !d.outdated() {
 		d.trouble.set(d.name, nil)
 		return next
 	}
 	if !d.launches.waiting() {
-		done := d.takeTurn()
 		d.trouble.set(d.name, d.revive(d.ctx))
-		done()
 		d.launches.fail(longestLaunchWait) // until it has proved otherwise
 	}
 	return d.launches.notBefore
@@ -121,7 +117,10 @@ func (d *device) tend(v view) (next time.Time) {
 func (d *device) adopt(entry machines.Machine) {
 	old := d.entry
 	d.entry, old.GPUCount = entry, entry.GPUCount
-	if d.link.ended() || !supervised(entry) || entry.SSH != d.link.host {
+	if !supervised(entry) {
+		d.link.closeSoon()
+	}
+	if d.link.ended() || entry.SSH != d.link.host {
 		d.link.close()
 	}
 	if entry.Connection != machines.RouteReverse || entry.ReversePort != 0 && entry.ReversePort != d.link.tunnelPort() {
@@ -156,6 +155,12 @@ func (d *device) route() string {
 	return machines.RouteDirect
 }
 
+// outdated reports whether the client was launched in another way than its entry now says.
+func (d *device) outdated() bool {
+	route, last := d.records.routes.get(d.name), d.records.pids.get(d.name)
+	return route != "" && route != d.route() || last.SSH != "" && (last.SSH != d.entry.SSH || last.Command != d.entry.Command)
+}
+
 // revive gets a client running on the right route, and returns why it is not online yet.
 func (d *device) revive(ctx context.Context) error {
 	m, err := d.open(ctx, nil)
@@ -166,10 +171,18 @@ func (d *device) revive(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	switch route := d.records.routes.get(d.name); {
-	case route != "" && route != d.route():
-		slog.Info("restarting the client on its new route", "device", d.name, "route", d.route())
-		_, err = d.stop(ctx, m)
+	if last := d.records.pids.get(d.name); last.SSH != d.entry.SSH && state.Process != "" {
+		last.SSH = d.entry.SSH // a new address for the same machine
+		d.records.pids.set(d.name, last)
+	}
+	switch {
+	case !state.Installed && d.entry.Command == "":
+		return fmt.Errorf("no client is installed in %s:%s; run `cortex client add --device %s`", m.Host, m.Home, d.name)
+	case d.outdated():
+		slog.Info("restarting the client, as its entry has changed", "device", d.name, "route", d.route())
+		if err = m.ConfigErr; err == nil {
+			err = d.stop(ctx, m)
+		}
 	case state.Process != "" && state.Trial != "" && time.Since(d.since) > trialLimit:
 		err = d.giveUpOn(ctx, m, state, "did not reconnect")
 	case state.Process != "":
@@ -204,7 +217,7 @@ func (d *device) giveUpOn(ctx context.Context, m *remote.Machine, state remote.S
 
 func (d *device) rollBack(ctx context.Context, m *remote.Machine, hash string) error {
 	d.updates.reject(d.name, hash)
-	if _, err := d.stop(ctx, m); err != nil {
+	if err := d.stop(ctx, m); err != nil {
 		return err
 	}
 	d.launches.failures = 0
@@ -218,7 +231,7 @@ func (d *device) launch(ctx context.Context, m *remote.Machine) error {
 		how.URL, how.KeyPin = d.route(), v.port.KeyPin
 	}
 	// A client that was installed by other means may have no token in its config.
-	if !m.HasToken {
+	if m.Config.Token == "" {
 		how.Token, _ = setup.SharedToken(d.Home) // the gateway reports a broken file
 	}
 	process, err := m.Launch(ctx, how)
@@ -226,24 +239,26 @@ func (d *device) launch(ctx context.Context, m *remote.Machine) error {
 		return fmt.Errorf("cannot start the client: %w", err)
 	}
 	slog.Info("launched the client", "device", d.name, "pid", process.PID(), "host", m.Host)
-	d.records.pids.set(d.name, launched{process.PID(), m.Host})
+	m.Known = process
+	d.records.pids.set(d.name, launched{process.PID(), m.Host, process, d.entry.SSH, d.entry.Command})
 	d.records.routes.set(d.name, d.route())
 	return nil
 }
 
-// stop ends the client, and reports whether there was one.
-func (d *device) stop(ctx context.Context, m *remote.Machine) (stopped bool, err error) {
-	if stopped, err = m.Stop(ctx); stopped || err != nil {
-		return stopped, err
+// stop ends the client, if there is one.
+func (d *device) stop(ctx context.Context, m *remote.Machine) error {
+	state, err := m.Inspect(ctx)
+	if err == nil && state.Process != "" {
+		_, err = m.End(ctx, state.Process)
 	}
-	// One that we did not start, or that runs on another node behind the same address, can end itself.
-	if err := d.refresh(ctx); err != nil {
-		return false, err
+	if err = cmp.Or(err, d.refresh(ctx)); err != nil {
+		return err
 	}
+	// One that we did not start, or only its wrapper, or that runs on another machine, can end itself.
 	v, _ := d.current()
-	client, online := v.online[d.name]
-	if !online || client.PID <= 0 {
-		return false, nil
+	client := v.online[d.name]
+	if client.PID <= 0 || client.PID == state.Process.PID() {
+		return nil
 	}
 	command := fmt.Sprintf("kill %d", client.PID)
 	if client.Platform == wire.PlatformWindows {
@@ -254,7 +269,7 @@ func (d *device) stop(ctx context.Context, m *remote.Machine) (stopped bool, err
 	// Success is the end of the one who would report it.
 	_ = d.gateway.Run(ctx, api.Request{Device: d.name, Action: wire.ActionBash, Params: wire.BashParams{Command: command}, Caller: caller, MaxWait: time.Millisecond})
 	_, err = d.await(ctx, d.name, func(now api.Device) bool { return now.PID != client.PID })
-	return true, err
+	return err
 }
 
 // caller is this daemon's name in the audit log.

@@ -15,8 +15,8 @@ import (
 	"cortex/lib/service"
 )
 
-// maxAtOnce bounds the devices that are being logged in to or updated. sshd, on a jump host that
-// they share, starts dropping logins at ten.
+// maxAtOnce bounds logins, and apart from them updates. sshd, on a jump host that devices share,
+// starts dropping logins at ten.
 const maxAtOnce = 8
 
 // A fleet is what is known of all devices, and the workers that act on it.
@@ -28,7 +28,7 @@ type fleet struct {
 	records *records
 	local   *localClient
 	updates *updater
-	turns   chan struct{}
+	logins  chan struct{}
 	workers sync.WaitGroup
 
 	installing sync.Mutex // machines that share a home must not both claim it
@@ -53,9 +53,9 @@ type view struct {
 func newFleet(ctx context.Context, d *service.Daemon, options Options) (*fleet, error) {
 	f := &fleet{
 		Daemon: d, Options: options, ctx: ctx, gateway: api.NewGateway(d.Home),
-		turns: make(chan struct{}, maxAtOnce), changed: make(chan struct{}), devices: map[string]*device{},
+		logins: make(chan struct{}, maxAtOnce), changed: make(chan struct{}), devices: map[string]*device{},
 	}
-	f.local, f.updates = &localClient{fleet: f}, &updater{fleet: f, offers: map[string]*offer{}}
+	f.local, f.updates = &localClient{fleet: f}, &updater{fleet: f, offers: map[string]*offer{}, turns: make(chan struct{}, maxAtOnce)}
 	var err error
 	f.records, err = openRecords(d.Home)
 	return f, err
@@ -207,10 +207,13 @@ func (f *fleet) offlineReasons() map[string]string {
 	return reasons
 }
 
-// takeTurn waits until fewer than maxAtOnce others hold one. The function that it returns ends the turn.
-func (f *fleet) takeTurn() (done func()) {
-	f.turns <- struct{}{}
-	return func() { <-f.turns }
+// awaitLoginTurn returns the function that ends the turn. It also ends by itself, so that hosts which
+// do not answer hold up no others.
+func (f *fleet) awaitLoginTurn() (done func()) {
+	f.logins <- struct{}{}
+	done = sync.OnceFunc(func() { <-f.logins })
+	time.AfterFunc(2*time.Second, done)
+	return done
 }
 
 func (f *fleet) tell(format string, args ...any) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"cortex/lib/lifecycle/remote"
 	"cortex/lib/lifecycle/sshlink"
@@ -45,23 +46,40 @@ func (l *link) close() {
 	}
 }
 
+// closeSoon gives the gateway time to tell a client that it has been removed, which it could not
+// learn once its tunnel is gone.
+func (l *link) closeSoon() {
+	if old := *l; old.conn != nil {
+		l.conn, l.tunnel = nil, nil
+		time.AfterFunc(2*time.Second, old.close)
+	}
+}
+
 // open returns the device's machine, logging in if need be. t is nil unless a person asked.
-func (d *device) open(ctx context.Context, t *task) (*remote.Machine, error) {
+func (d *device) open(ctx context.Context, t *task) (m *remote.Machine, err error) {
 	host := d.entry.SSH
 	if t != nil {
 		host = cmp.Or(t.Host, host)
 	}
-	if d.link.conn != nil && host == d.link.host && !d.link.ended() {
-		m, err := remote.Open(ctx, d.link.conn.Client, d.name)
-		if err == nil || !d.link.ended() {
-			return m, err
+	usable := func() bool { return d.link.conn != nil && host == d.link.host && !d.link.ended() }
+	if usable() {
+		m, err = remote.Open(ctx, d.link.conn.Client, d.name)
+	}
+	if !usable() { // which that try may just have shown
+		d.link.close()
+		if err = d.logIn(ctx, host, t); err == nil {
+			m, err = remote.Open(ctx, d.link.conn.Client, d.name)
 		}
 	}
-	d.link.close()
-	if err := d.logIn(ctx, host, t); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	return remote.Open(ctx, d.link.conn.Client, d.name)
+	if v, _ := d.current(); m.HubKey != "" && m.HubKey != v.port.KeyPin && (t == nil || !t.Force) {
+		return nil, fmt.Errorf("the client in %s:%s belongs to a hub with another key; to take it over, run `cortex client add --device %s --host %s --force`",
+			m.Host, m.Home, d.name, host)
+	}
+	m.Known = d.records.pids.get(d.name).Process
+	return m, nil
 }
 
 func (d *device) logIn(ctx context.Context, host string, t *task) error {
@@ -81,6 +99,12 @@ func (d *device) logIn(ctx context.Context, host string, t *task) error {
 		}
 	}
 
+	if t == nil {
+		if d.trouble.get() == nil {
+			d.trouble.set(d.name, errors.New("the hub is logging in to "+host))
+		}
+		defer d.awaitLoginTurn()()
+	}
 	conn, err := sshlink.Dial(ctx, host, options)
 	switch {
 	case err == nil:

@@ -1,12 +1,11 @@
 package lifecycle
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
-	"io/fs"
 	"os"
 	"os/exec"
 	"sync"
@@ -24,7 +23,8 @@ import (
 // and so outlives this daemon; elsewhere it is a child.
 type localClient struct {
 	*fleet
-	trouble trouble
+	trouble     trouble
+	unwellSince time.Time // keepUp's own
 
 	acting  sync.Mutex // guards all below
 	running wire.ClientConfig
@@ -40,11 +40,13 @@ func (l *localClient) keepUp() {
 	for {
 		v, changed := l.current()
 		var retry <-chan time.Time
-		if v.hasRegistry && v.online != nil {
-			err := l.reconcile(l.ctx, v, false)
-			if l.trouble.set(machines.HubName, err); err != nil {
-				retry = time.After(2 * time.Second)
-			}
+		if !v.hasRegistry || v.online == nil {
+			l.unwellSince = time.Time{} // it is not to blame
+		} else if err := cmp.Or(l.reconcile(l.ctx, v, false), l.watch(v)); err != nil || !l.unwellSince.IsZero() {
+			l.trouble.set(machines.HubName, err)
+			retry = time.After(time.Second)
+		} else {
+			l.trouble.set(machines.HubName, nil)
 		}
 		select {
 		case <-changed:
@@ -79,7 +81,7 @@ func (l *localClient) reconcile(ctx context.Context, v view, restart bool) error
 		}
 	}
 	if stored.DeviceName != want.DeviceName && stored.DeviceName != "" {
-		if _, err := l.gateway.SetToken(ctx, stored.DeviceName, ""); err != nil {
+		if err := l.gateway.SetToken(ctx, stored.DeviceName, ""); err != nil {
 			return err
 		}
 	}
@@ -90,10 +92,10 @@ func (l *localClient) reconcile(ctx context.Context, v view, restart bool) error
 		}
 	}
 	if want.DeviceName != "" {
-		if _, err := l.gateway.SetToken(ctx, want.DeviceName, api.HashToken(want.Token)); err != nil {
+		if err := l.gateway.SetToken(ctx, want.DeviceName, api.HashToken(want.Token)); err != nil {
 			return err
 		}
-		binary, err := l.install(v.settings)
+		binary, err := l.install()
 		if err == nil {
 			err = l.start(ctx, []string{binary, "--config", path})
 		}
@@ -103,33 +105,6 @@ func (l *localClient) reconcile(ctx context.Context, v view, restart bool) error
 	}
 	l.running = want
 	return nil
-}
-
-// install returns the binary to run. As a rule that is a copy in client/current, where the client
-// can update itself like any other. An install without our record is somebody's own, and is left alone.
-func (l *localClient) install(settings home.Settings) (string, error) {
-	own, record, installed := home.Sibling("cortex-client"), l.Home.Path("client", "local-install.json"), l.Home.Path("client", "current", "cortex-client")
-	want, err := readBuild(own)
-	if err != nil {
-		return "", err
-	}
-	if _, err := os.Stat(record); errors.Is(err, fs.ErrNotExist) {
-		if others, _ := os.ReadDir(l.Home.Path("client", "current")); len(others) > 0 {
-			return own, nil
-		}
-		// The record comes first, so that an install which is cut short is finished next time.
-		if home.WriteFile(record, []byte(`{"owner": "cortex-lifecycle"}`+"\n"), 0o600) != nil {
-			return own, nil // a full disk is when the device is needed most
-		}
-	}
-	if have, err := readBuild(installed); err == nil && (have.hash == want.hash || !settings.ClientUpdates) {
-		return installed, nil
-	}
-	binary, err := os.ReadFile(own)
-	if err != nil || home.WriteFile(installed, binary, 0o700) != nil {
-		return own, err
-	}
-	return installed, nil
 }
 
 func (l *localClient) start(ctx context.Context, argv []string) error {
@@ -145,14 +120,26 @@ func (l *localClient) start(ctx context.Context, argv []string) error {
 		l.child = func() { cancel(); <-ended }
 		go func() {
 			defer close(ended)
-			supervise.Run(ctx, "the hub's own client (see logs/)", func(ctx context.Context) *exec.Cmd {
+			supervise.Run(ctx, "the hub's own client", func(ctx context.Context) *exec.Cmd {
 				cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-				cmd.Env = l.ChildEnv()
+				cmd.Env, cmd.Stderr = l.ChildEnv(), crashOutput{}
 				return cmd
 			})
 		}()
 	}
 	return nil
+}
+
+// crashOutput passes on what the client's own log does not have, such as a panic.
+type crashOutput struct{}
+
+func (crashOutput) Write(p []byte) (int, error) {
+	for line := range bytes.Lines(p) {
+		if !bytes.HasPrefix(line, []byte("time=")) || bytes.Contains(line, []byte(" level=ERROR ")) {
+			_, _ = os.Stderr.Write(line)
+		}
+	}
+	return len(p), nil
 }
 
 func (l *localClient) stop(ctx context.Context) error {

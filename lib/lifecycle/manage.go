@@ -16,6 +16,8 @@ import (
 // connectLimit is how long a task waits for a client that it has started.
 const connectLimit = 30 * time.Second
 
+const maxLogLines = 1000
+
 // machine logs in to a device that the hub supervises.
 func (t *task) machine(ctx context.Context) (*remote.Machine, error) {
 	switch {
@@ -30,12 +32,7 @@ func (t *task) machine(ctx context.Context) (*remote.Machine, error) {
 
 func (t *task) restart(ctx context.Context) (any, error) {
 	if t.local {
-		t.step("restarting the client")
-		began := time.Now()
-		if err := t.dev.local.reconcile(ctx, t.view, true); err != nil {
-			return nil, err
-		}
-		return api.ClientResult{Device: t.Device, Online: true}, t.awaitOnline(ctx, began)
+		return t.restartLocal(ctx)
 	}
 	m, err := t.machine(ctx)
 	if err != nil {
@@ -44,7 +41,22 @@ func (t *task) restart(ctx context.Context) (any, error) {
 	return t.relaunch(ctx, m)
 }
 
+func (t *task) restartLocal(ctx context.Context) (any, error) {
+	t.step("restarting the client")
+	began := time.Now()
+	if err := t.dev.local.reconcile(ctx, t.view, true); err != nil {
+		return nil, err
+	}
+	return api.ClientResult{Device: t.Device, Online: true}, t.awaitOnline(ctx, began)
+}
+
 func (t *task) rollback(ctx context.Context) (any, error) {
+	if t.local {
+		if err := t.dev.local.rollBack(t.Device); err != nil {
+			return nil, err
+		}
+		return t.restartLocal(ctx)
+	}
 	m, err := t.machine(ctx)
 	if err != nil {
 		return nil, err
@@ -67,6 +79,9 @@ func (t *task) rollback(ctx context.Context) (any, error) {
 // relaunch replaces any running client with a new one, and waits until that is online.
 func (t *task) relaunch(ctx context.Context, m *remote.Machine) (any, error) {
 	d := t.dev
+	if m.ConfigErr != nil {
+		return nil, &api.Error{Message: m.ConfigErr.Error(), Hint: "mend it, or have `cortex client add --device " + t.Device + "` write a new one"}
+	}
 	if d.needsTunnel() {
 		t.step("opening the tunnel")
 		if err := d.openTunnel(ctx, t.view, t); err != nil {
@@ -74,7 +89,7 @@ func (t *task) relaunch(ctx context.Context, m *remote.Machine) (any, error) {
 		}
 	}
 	t.step("starting the client")
-	if _, err := d.stop(ctx, m); err != nil {
+	if err := d.stop(ctx, m); err != nil {
 		return nil, err
 	}
 	began := time.Now()
@@ -102,8 +117,7 @@ func (t *task) awaitOnline(ctx context.Context, after time.Time) error {
 
 // logs asks the client itself if it is online, which needs no login.
 func (t *task) logs(ctx context.Context) (any, error) {
-	const most = 1000
-	result, lines := api.ClientResult{Device: t.Device}, min(max(t.Lines, 1), most)
+	result, lines := api.ClientResult{Device: t.Device}, t.Lines
 	if _, result.Online = t.view.online[t.Device]; result.Online {
 		var ended wire.BashResult
 		err := t.dev.gateway.Run(ctx, api.Request{Device: t.Device, Action: wire.ActionBash, Result: &ended, Caller: caller, Params: wire.BashParams{

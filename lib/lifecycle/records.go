@@ -14,7 +14,7 @@ import (
 
 // records are what the daemon remembers of each device across its restarts.
 type records struct {
-	pids     table[launched]       // the device's own copy is the one that is trusted
+	pids     table[launched]
 	routes   table[string]         // "direct", or the URL that the running client was given
 	tunnels  table[remote.Process] // the sshd that held our last listener
 	agents   table[string]         // the SSH agent of whoever last logged in by hand
@@ -22,9 +22,13 @@ type records struct {
 	trials   table[string]         // the hash of an update whose outcome the user has yet to hear
 }
 
+// launched is a client's process, and the parts of its entry that it was started with.
 type launched struct {
-	PID  int    `json:"pid"`
-	Host string `json:"host"`
+	PID     int            `json:"pid"`
+	Host    string         `json:"host"`
+	Process remote.Process `json:"process"`
+	SSH     string         `json:"ssh"`
+	Command string         `json:"clientCommand,omitempty"`
 }
 
 func openRecords(dir home.Dir) (*records, error) {

@@ -32,7 +32,7 @@ func (t *task) remove(ctx context.Context) (any, error) {
 
 	t.step("deleting its entry and revoking its token")
 	_, wasOnline := t.view.online[t.Device]
-	if _, err := d.gateway.SetToken(ctx, t.Device, ""); err != nil {
+	if err := d.gateway.SetToken(ctx, t.Device, ""); err != nil {
 		return nil, err
 	}
 	if err := machines.Remove(d.Home, t.Device); err != nil {
@@ -45,7 +45,7 @@ func (t *task) remove(ctx context.Context) (any, error) {
 		}
 		removal.Remote.Killed = removal.Remote.Killed || wasOnline // the gateway's refusal may have come first
 	}
-	d.link.close()
+	d.link.closeSoon()
 	d.records.forget(t.Device)
 	d.reload()
 	// The caller's next command must find it gone.

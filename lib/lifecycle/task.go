@@ -1,11 +1,15 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
+	"strings"
 	"sync"
 
 	"cortex/lib/api"
@@ -26,6 +30,7 @@ type task struct {
 	view       view
 	registered bool
 	local      bool
+	tokenHash  string // of the device's own token, when the task began
 	send       func(any) error
 	questions  *sync.Map
 }
@@ -49,6 +54,9 @@ func (ts *tasks) serveTask(w http.ResponseWriter, r *http.Request) {
 	}
 	if err != nil {
 		last.Failure = &api.Error{Message: err.Error(), Hint: api.Hint(err)}
+		if api.HasCode(err, api.CodeUsage) {
+			last.Failure.Code = api.CodeUsage
+		}
 	}
 	_ = t.send(last) // a caller that left needs no answer
 }
@@ -58,10 +66,13 @@ func (ts *tasks) perform(ctx context.Context, t *task) (any, error) {
 	if do == nil {
 		return nil, fmt.Errorf("unknown task %q", t.Verb)
 	}
-	if err := (machines.Machine{Name: t.Device, Dir: "~"}).Check(); err != nil {
-		return nil, fmt.Errorf("device %q: %w", t.Device, err)
+	if err := t.checkValues(); err != nil {
+		return nil, &api.Error{Code: api.CodeUsage, Message: err.Error()}
 	}
 	t.dev = ts.device(t.Device)
+	if len(t.dev.busy) > 0 {
+		t.step("waiting for the hub's present work on %s, which may be another command", t.Device)
+	}
 	release, err := t.dev.hold(ctx)
 	if err != nil {
 		return nil, err
@@ -71,10 +82,36 @@ func (ts *tasks) perform(ctx context.Context, t *task) (any, error) {
 	if err := t.sync(ctx); err != nil {
 		return nil, err
 	}
-	if !t.registered && t.Verb != api.ClientAdd && t.Verb != api.ClientBootstrap {
+	if t.tokenHash, err = ts.gateway.TokenHash(ctx, t.Device); err != nil {
+		return nil, err
+	}
+	// A token outlives an entry that is deleted by hand.
+	if !t.registered && t.Verb != api.ClientAdd && t.Verb != api.ClientBootstrap && (t.Verb != api.ClientRemove || t.tokenHash == "") {
 		return nil, &api.Error{Message: fmt.Sprintf("unknown device %q: it is not in machines.json", t.Device), Hint: "`cortex devices` lists them"}
 	}
 	return do(t, ctx)
+}
+
+func (t *task) checkValues() error {
+	u, err := url.Parse(t.ServerURL)
+	switch {
+	case t.ServerURL != "" && (err != nil || u.Host == "" || u.Scheme != "ws" && u.Scheme != "wss"):
+		return fmt.Errorf("--server-url must look like ws://HOST:PORT or wss://HOST/PATH, not %q", t.ServerURL)
+	case t.ServerHost != "" && t.ServerURL != "":
+		return errors.New("--server-host and --server-url exclude each other")
+	case strings.Contains(t.ServerHost, "/") || strings.Count(t.ServerHost, ":") == 1:
+		return fmt.Errorf("--server-host is a name or address alone, not %q; see --server-port and --server-url", t.ServerHost)
+	case t.ServerPort < 0 || t.ServerPort > 65535:
+		return errors.New("--server-port must be from 1 to 65535")
+	case t.Route != "" && t.Route != machines.RouteDirect && t.Route != machines.RouteReverse:
+		return fmt.Errorf("--route must be direct or ssh-reverse, not %q", t.Route)
+	case t.Verb == api.ClientLogs && (t.Lines < 1 || t.Lines > maxLogLines):
+		return fmt.Errorf("--lines must be from 1 to %d", maxLogLines)
+	}
+	if err := (machines.Machine{Name: t.Device, Dir: cmp.Or(t.Dir, "~")}).Check(); err != nil {
+		return fmt.Errorf("device %q: %w", t.Device, err)
+	}
+	return nil
 }
 
 // sync brings the task up to date with the registry and the gateway.

@@ -25,6 +25,7 @@ const settleTime = 5 * time.Second
 // An updater offers a device the hub's build when its hello names another.
 type updater struct {
 	*fleet
+	turns chan struct{}
 
 	offering sync.Mutex // guards offers
 	offers   map[string]*offer
@@ -77,10 +78,10 @@ func (u *updater) consider() {
 }
 
 func (u *updater) offer(name string, b build, o *offer) {
-	done := u.takeTurn()
+	u.turns <- struct{}{}
 	u.records.trials.set(name, b.hash)
 	err := u.send(name, b)
-	done()
+	<-u.turns
 	hold := holdAfterOffer
 	switch {
 	case err == nil || u.ctx.Err() != nil:

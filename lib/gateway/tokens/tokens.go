@@ -46,19 +46,19 @@ func (s *Store) Owner(token string) string {
 	return s.owners[api.HashToken(token)]
 }
 
-// Has reports whether a device has a token of its own.
-func (s *Store) Has(device string) bool {
+// Hash returns that of a device's own token, or "".
+func (s *Store) Hash(device string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.hashes[device] != ""
+	return s.hashes[device]
 }
 
-// Set gives a device the token with that hash, or none if it is empty, and returns the hash it had.
-func (s *Store) Set(device, hash string) (before string, err error) {
+// Set gives a device the token with that hash, or none if it is empty.
+func (s *Store) Set(device, hash string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if before = s.hashes[device]; before == hash {
-		return before, nil
+	if s.hashes[device] == hash {
+		return nil
 	}
 	next := map[string]string{}
 	maps.Copy(next, s.hashes)
@@ -67,8 +67,8 @@ func (s *Store) Set(device, hash string) (before string, err error) {
 	}
 	text, _ := json.MarshalIndent(next, "", "  ") // cannot fail
 	if err := home.WriteFile(s.path, append(text, '\n'), 0o600); err != nil {
-		return "", err
+		return err
 	}
 	s.use(next)
-	return before, nil
+	return nil
 }

@@ -1,7 +1,8 @@
 #!/bin/sh
-# What the hub does on a device, sent anew on the stdin of each `sh`. The hub sets $name and, but
-# for detect, $home. It then calls one function; a failure's output is its error message.
-: "${name=}" "${home=}"
+# What the hub does on a device, sent anew on the stdin of each `sh`. The hub sets $name, $known
+# (the process that it launched last) and, but for detect, $home. It then calls one function; a
+# failure's output is its error message.
+: "${name=}" "${known=}" "${home=}"
 client=$home/client
 config=$home/config/cortex-client.json
 case $(uname -s) in
@@ -16,17 +17,19 @@ fail() {
 
 native() { if [ "$windows" ]; then cygpath -w "$1"; else printf %s "$1"; fi; }
 
-# Prints key=value lines, an empty line, and the config in the usual home if there is one.
 detect() {
 	usual=${CORTEX_HOME:-$HOME/.cortex}
 	[ ! "$windows" ] || usual=$(cygpath -u "${CORTEX_HOME:-$USERPROFILE/.cortex}")
 	printf '%s\n' "system=$(uname -s)" "cpu=$(uname -m)" "host=$(uname -n)" "peer=${SSH_CONNECTION%% *}" "home=$usual"
-	if [ -d "$usual/devices/$name" ] || [ -e "$usual/config/machines.json" ]; then echo apart=1; fi
-	echo
-	cat "$usual/config/cortex-client.json" 2>/dev/null || true
+	if [ -d "$usual/devices/$name" ]; then echo apart=1; fi
 }
 
-show_config() { cat "$config" 2>/dev/null || true; }
+# Prints whose the home is, an empty line, and the config if there is one.
+occupant() {
+	if [ -e "$home/config/machines.json" ]; then echo hub=1; fi
+	printf '%s\n\n' "owner=$(cat "$client/owner" 2>/dev/null)"
+	cat "$config" 2>/dev/null || true
+}
 
 # store PATH SIZE: replaces a private file with stdin, unless that is cut short.
 store() (
@@ -53,6 +56,9 @@ unstage() {
 # check SIZE: has the staged binary reach the hub with the config on stdin.
 check() {
 	store "$client/next/check.json" "$1" && "$client/next/$exe" --config "$(native "$client/next/check.json")" check
+	status=$?
+	rm -f "$client/next/check.json"
+	return $status
 }
 
 # Files are moved one by one, as Windows lets a running program be renamed but not its folder.
@@ -63,7 +69,9 @@ move_all() {
 	done
 }
 
+# activate OWNER
 activate() {
+	printf '%s\n' "$1" >"$client/owner" || exit
 	rm -f "$client/trial"
 	if ! cmp -s "$client/next/$exe" "$client/current/$exe"; then
 		rm -rf "$client/previous"
@@ -100,7 +108,8 @@ stamp() {
 # A process is named "PID HOST STAMP".
 describe() { echo "$1 $(uname -n) $(stamp "$1")"; }
 
-lives() { [ -n "${1##* }" ] && [ "$(describe "${1%% *}")" = "$1" ]; }
+# The stamp tells hosts apart too, and unlike a laptop's name it does not change with the network.
+lives() { [ -n "${1##* }" ] && [ "$(stamp "${1%% *}")" = "${1##* }" ]; }
 
 # Prints the client's process if it lives. On Windows an update changes its number, so there its
 # path counts too.
@@ -108,6 +117,8 @@ running() {
 	recorded=$(cat "$client/pid" 2>/dev/null)
 	if lives "$recorded"; then
 		echo "$recorded"
+	elif lives "$known"; then # a full disk took no record
+		echo "$known"
 	elif [ "$windows" ]; then
 		pid=$(CORTEX_EXE=$(native "$client/current/$exe") powershell "Get-CimInstance Win32_Process |
 			Where-Object { \$_.ExecutablePath -eq \$env:CORTEX_EXE -and \$_.CommandLine -notmatch ' (job|check)( |\$)' } |
@@ -120,6 +131,7 @@ inspect() {
 	printf '%s\n' "process=$(running)" "trial=$(cat "$client/trial" 2>/dev/null)" \
 		"said=$(grep -v ' level=INFO ' "$client/launch.log" 2>/dev/null | tail -n 1)"
 	if has_previous; then echo previous=1; fi
+	if [ -e "$client/current/$exe" ] || [ -e "$client/current/client.mjs" ]; then echo installed=1; fi
 }
 
 # launch URL KEY TOKEN COMMAND: starts the client unless it runs, and prints its process. Each
@@ -129,6 +141,7 @@ launch() {
 	[ ! "$process" ] || { echo "$process" && return; }
 	if [ "$4" ]; then
 		command=$4
+		[ "$windows" ] || command="sh -c $(quoted "$4")"
 	elif [ -e "$client/current/$exe" ]; then
 		command=$(quoted "$client/current/$exe")
 	elif [ -e "$client/current/client.mjs" ]; then

@@ -41,25 +41,25 @@ func (m *Machine) Check(ctx context.Context, config wire.ClientConfig) error {
 
 // Configure stores the config, and keeps the comments and other keys of one that is there.
 func (m *Machine) Configure(ctx context.Context, config wire.ClientConfig) error {
-	old, err := m.call(ctx, nil, "show_config")
-	if err != nil {
-		return err
-	}
 	root := hujson.Value{Value: &hujson.Object{AfterExtra: hujson.Extra("\n")}, AfterExtra: hujson.Extra("\n")}
-	if doc, err := home.ParseDocument("", strings.NewReader(old)); err == nil && doc.Root.Value.Kind() == '{' {
+	if doc, err := home.ParseDocument("", strings.NewReader(m.configText)); err == nil && doc.Root.Value.Kind() == '{' {
 		root = doc.Root
 	}
 	keys := map[string]any{"serverHost": nil, "serverPort": nil, "serverUrl": nil, "serverKey": nil}
 	text, _ := json.Marshal(config) // neither can fail
 	_ = json.Unmarshal(text, &keys)
 	home.SetMembers(root.Value.(*hujson.Object), "\n  ", keys)
-	_, err = m.upload(ctx, "store_config", root.Pack())
-	return err
+	if _, err := m.upload(ctx, "store_config", root.Pack()); err != nil {
+		return err
+	}
+	m.Config, m.ConfigErr = config, nil
+	return nil
 }
 
-// Activate makes the staged binary current/, and what was there previous/.
-func (m *Machine) Activate(ctx context.Context) error {
-	_, err := m.call(ctx, nil, "activate")
+// Activate makes the staged binary current/, and what was there previous/. It marks the home as
+// this device's, of the hub with that key.
+func (m *Machine) Activate(ctx context.Context, hubKey string) error {
+	_, err := m.call(ctx, nil, "activate", m.name+" "+hubKey)
 	return err
 }
 

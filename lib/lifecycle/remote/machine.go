@@ -22,11 +22,18 @@ type Machine struct {
 	Host     string // its own name
 	HubAddr  string // where it sees our connection come from
 	Home     string // the client's CORTEX_HOME
-	HasToken bool   // whether its config has one
 
-	client *ssh.Client
-	shell  string
-	name   string
+	Config    wire.ClientConfig // the one that is there, if any
+	ConfigErr error
+	HubKey    string // of the hub that installed it, if that is known
+
+	// Known is for the caller to set: the process that it launched last.
+	Known Process
+
+	client     *ssh.Client
+	shell      string
+	name       string
+	configText string
 }
 
 // Open finds out about the machine behind a connection, for the device with that name.
@@ -46,16 +53,40 @@ func Open(ctx context.Context, client *ssh.Client, name string) (*Machine, error
 	if err != nil {
 		return nil, err
 	}
-	head, config, _ := strings.Cut(output, "\n\n")
-	found := fields(head)
+	found := fields(output)
 	m.Platform, m.Host, m.HubAddr, m.Home = platform(found["system"], found["cpu"]), found["host"], found["peer"], found["home"]
 	// Machines may share a home over NFS, with each other or with the hub.
-	if found["apart"] != "" || config != "" && cmp.Or(parseConfig(config).DeviceName, m.Host) != name {
-		m.Home += "/devices/" + name
-		config, err = m.call(ctx, nil, "show_config")
+	if found["apart"] == "" {
+		if taken, err := m.readHome(ctx); !taken || err != nil {
+			return m, err
+		}
 	}
-	m.HasToken = parseConfig(config).Token != ""
+	m.Home += "/devices/" + name
+	_, err = m.readHome(ctx)
 	return m, err
+}
+
+// readHome reads what is installed in m.Home, and reports whether that is another device's, or a hub's.
+func (m *Machine) readHome(ctx context.Context) (taken bool, err error) {
+	output, err := m.call(ctx, nil, "occupant")
+	if err != nil {
+		return false, err
+	}
+	head, text, _ := strings.Cut(output, "\n\n")
+	m.configText, m.Config, m.ConfigErr = text, wire.ClientConfig{}, nil
+	if text != "" {
+		var doc *home.Document
+		if doc, m.ConfigErr = home.ParseDocument(m.Host+":"+m.Home+"/config/cortex-client.json", strings.NewReader(text)); m.ConfigErr == nil {
+			m.ConfigErr = doc.Decode(doc.Root, &m.Config)
+		}
+	}
+	found := fields(head)
+	owner, key, _ := strings.Cut(found["owner"], " ")
+	if m.HubKey = cmp.Or(key, m.Config.ServerKey); owner != "" {
+		return owner != m.name, nil
+	}
+	// An install by other means has only its config to go by.
+	return found["hub"] != "" || text != "" && cmp.Or(m.Config.DeviceName, m.Host) != m.name, nil
 }
 
 func platform(system, cpu string) string {
@@ -64,14 +95,6 @@ func platform(system, cpu string) string {
 		system = "windows"
 	}
 	return system + "-" + cmp.Or(map[string]string{"x86_64": "amd64", "aarch64": "arm64"}[cpu], cpu)
-}
-
-// parseConfig gives a broken config no name, so that it is not taken over: it may be another device's.
-func parseConfig(text string) (c wire.ClientConfig) {
-	if doc, err := home.ParseDocument("", strings.NewReader(text)); err == nil {
-		_ = doc.Decode(doc.Root, &c)
-	}
-	return c
 }
 
 // A Process is one on the machine: its number, the host's name, and when it started. A number that
@@ -95,6 +118,7 @@ func lastLine(output string) string {
 type State struct {
 	Process     Process // empty if it is not running
 	Trial       string  // the hash of an update that has yet to prove itself
+	Installed   bool
 	HasPrevious bool
 	LastWords   string // its last complaint
 }
@@ -103,7 +127,7 @@ type State struct {
 func (m *Machine) Inspect(ctx context.Context) (State, error) {
 	output, err := m.call(ctx, nil, "inspect")
 	found := fields(output)
-	return State{Process(found["process"]), found["trial"], found["previous"] != "", wire.Shorten(found["said"], 300)}, err
+	return State{Process(found["process"]), found["trial"], found["installed"] != "", found["previous"] != "", wire.Shorten(found["said"], 300)}, err
 }
 
 // A Launch holds what overrides the client's config, all of it optional.

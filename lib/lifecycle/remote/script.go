@@ -48,8 +48,8 @@ func (m *Machine) call(ctx context.Context, input []byte, function string, args 
 	for i, arg := range args {
 		args[i] = quote(arg)
 	}
-	script := fmt.Sprintf("name=%s home=%s\n%s\nexec 2>&1; echo; echo %s; %s %s; exit\n",
-		quote(m.name), quote(m.Home), functions, ready, function, strings.Join(args, " "))
+	script := fmt.Sprintf("name=%s known=%s home=%s\n%s\nexec 2>&1; echo; echo %s; %s %s; exit\n",
+		quote(m.name), quote(string(m.Known)), quote(m.Home), functions, ready, function, strings.Join(args, " "))
 	type answer struct {
 		output string
 		err    error
