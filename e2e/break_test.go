@@ -119,7 +119,7 @@ func TestResumingDoesNotWaitForTheUserToRead(t *testing.T) {
 	<-stuck
 	_ = box.Process.Process.Signal(syscall.SIGCONT)
 	cortextest.Eventually(t, "it has resumed", func() bool { return starts() == 2 })
-	t.Cleanup(func() { <-ran })
+	t.Cleanup(func() { t.Log(<-ran) })
 }
 
 func TestCancelReachesADeviceThatWasAway(t *testing.T) {

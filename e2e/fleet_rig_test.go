@@ -26,11 +26,12 @@ type fleet struct {
 	sshConfig, clients string
 }
 
-func startFleet(t *testing.T, sshConfig string) *fleet {
+func startFleet(t *testing.T, sshConfig string, env ...string) *fleet {
 	userHome := cortextest.TempDir(t)
 	f := &fleet{t: t, sshConfig: filepath.Join(userHome, "ssh_config"), clients: filepath.Join(userHome, "clients")}
 	write(t, f.sshConfig, sshConfig)
-	f.Hub = cortextest.StartHubIn(t, userHome, append(cortextest.Environ(t, userHome), "CORTEX_SSH_CONFIG="+f.sshConfig, "CORTEX_CLIENTS="+f.clients))
+	env = append(env, "CORTEX_SSH_CONFIG="+f.sshConfig, "CORTEX_CLIENTS="+f.clients)
+	f.Hub = cortextest.StartHubIn(t, userHome, append(cortextest.Environ(t, userHome), env...))
 	return f
 }
 

@@ -240,3 +240,16 @@ func TestHubLeavesAHandMadeInstallAlone(t *testing.T) {
 		t.Error("the hub's own install has no record:", err)
 	}
 }
+
+func TestUpdateThatNeverConnectsIsRolledBack(t *testing.T) {
+	t.Parallel()
+	f, _ := oneBox(t, sshd.Options{})
+	f.cortex("client", "add", "--device", "box", "--host", "box")
+	before := f.Await("box", true)
+	f.publish("#!/bin/sh\ncase \"$*\" in *check) exit 0; esac\nexec sleep 600\n")
+	f.Signal("gateway", syscall.SIGTERM)
+	f.awaitNotice("did not reconnect, so it was rolled back")
+	if now := f.reconnected(before); now.BundleHash != before.BundleHash || cortextest.Alive(before.PID) {
+		t.Errorf("it runs %s, or the mute build lives", now.BundleHash)
+	}
+}

@@ -9,9 +9,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
+	"net/netip"
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -100,4 +102,21 @@ func TestThroughAProxyAndAReverseProxy(t *testing.T) {
 	f.refused("404", "client", "add", "--device", "box", "--host", "box", "--server-url", "wss://example.com/wrong")
 	f.cortex("client", "add", "--device", "box", "--host", "box", "--server-url", "wss://example.com/cortex/")
 	f.cortex("exec", "box", "--", "true")
+}
+
+func TestAnotherMachineMustUseTLS(t *testing.T) {
+	t.Parallel()
+	host := isolatedHost(t, 3)
+	hubAddr := netip.MustParseAddr(host.Addr).Prev().String()
+	server := startServer(t, host)
+	for allowPlain, want := range map[string]string{"false": "HTTP 403", "true": ""} {
+		f := startFleet(t, server.HostBlock("box"), "CORTEX_DEVICE_ADDR="+hubAddr+":0", "CORTEX_ALLOW_PLAIN="+allowPlain)
+		contains(t, f.cortex("client", "add", "--device", "box-"+allowPlain, "--host", "box", "--json"), `"route":"direct"`)
+
+		plain := exec.Command(host.Wrap[0], append(host.Wrap[1:], filepath.Join(cortextest.Bin(t), "cortex-client"), "check")...)
+		plain.Env = append(cortextest.Environ(t, cortextest.TempDir(t)), "CORTEX_SERVER_URL=ws://"+f.Port.Addr, "CORTEX_CLIENT_TOKEN="+f.Token)
+		if said, err := plain.CombinedOutput(); (err == nil) != (want == "") || !strings.Contains(string(said), want) {
+			t.Errorf("with allow-plain %s: %v, %s", allowPlain, err, said)
+		}
+	}
 }

@@ -49,7 +49,7 @@ func StartHubFrom(t T, bin, userHome string, env []string) *Hub {
 	settings, err := h.Home.Env()
 	check(t, err)
 	h.Token = settings[wire.TokenVariable]
-	h.Process = startFrom(t, bin, env, "cortex", "up", "--device-addr", "127.0.0.1:0")
+	h.Process = startFrom(t, bin, append([]string{"CORTEX_DEVICE_ADDR=127.0.0.1:0"}, env...), "cortex", "up")
 	Eventually(t, "the hub is up", func() bool {
 		select {
 		case <-h.Exited():
