@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/gorilla/websocket"
@@ -80,9 +81,9 @@ func TestPrintedStepsBringAnUnmanagedDeviceOnline(t *testing.T) {
 
 func TestThroughAProxyAndAReverseProxy(t *testing.T) {
 	t.Parallel()
-	var f *fleet
+	var hubAddr atomic.Value
 	front := httptest.NewTLSServer(http.StripPrefix("/cortex", &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
-		r.SetURL(&url.URL{Scheme: "http", Host: f.Port.Addr})
+		r.SetURL(&url.URL{Scheme: "http", Host: hubAddr.Load().(string)})
 	}}))
 	t.Cleanup(front.Close)
 	// The name in the test certificate leads nowhere but through this proxy, and then to front.
@@ -98,7 +99,8 @@ func TestThroughAProxyAndAReverseProxy(t *testing.T) {
 	authority := cortextest.TempDir(t) + "/ca.pem"
 	write(t, authority, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw})))
 
-	f, _ = oneBox(t, sshd.Options{Env: []string{"HTTPS_PROXY=" + proxy.URL, "SSL_CERT_FILE=" + authority}})
+	f, _ := oneBox(t, sshd.Options{Env: []string{"HTTPS_PROXY=" + proxy.URL, "SSL_CERT_FILE=" + authority}})
+	hubAddr.Store(f.Port.Addr)
 	f.refused("404", "client", "add", "--device", "box", "--host", "box", "--server-url", "wss://example.com/wrong")
 	f.cortex("client", "add", "--device", "box", "--host", "box", "--server-url", "wss://example.com/cortex/")
 	f.cortex("exec", "box", "--", "true")

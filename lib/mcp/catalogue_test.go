@@ -49,7 +49,7 @@ func TestOnlyNewTextIsAnnounced(t *testing.T) {
 	hub, lab, c := startLab(t)
 	lab.Stop(syscall.SIGTERM)
 	hub.Await("lab", false)
-	holds(t, c.fails("remote_bash", onLab("true")), "not online; online: hub", "\nhint: start cortex-client")
+	holds(t, c.fails("remote_bash", onLab("true")), "not online; online: hub", "\nhint: `cortex devices` says why")
 	holds(t, c.ok("list_devices", nil), "lab: offline since ")
 	lab.Launch()
 	lab.AwaitOnline()

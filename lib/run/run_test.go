@@ -81,6 +81,8 @@ func (b *bench) connect(call *Call, budget int) *wire.Exit {
 
 func (b *bench) settle() *wire.Exit {
 	synctest.Wait()
+	b.link.mu.Lock()
+	defer b.link.mu.Unlock()
 	if b.link.err != nil {
 		b.t.Fatal(b.link.err)
 	}
