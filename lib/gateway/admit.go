@@ -52,7 +52,7 @@ func (g *gateway) admit(link *wire.Link, token, from string) {
 		return
 	}
 	if refusal == nil {
-		g.machine(hello.Device)
+		g.catchUp()
 		refusal = g.checkToken(token, hello.Device)
 	}
 	var c *conn

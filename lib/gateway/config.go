@@ -6,10 +6,13 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"os"
 	"slices"
+	"syscall"
 	"time"
 
 	"cortex/lib/api"
+	"cortex/lib/home"
 	"cortex/lib/machines"
 	"cortex/lib/notice"
 	"cortex/lib/setup"
@@ -19,6 +22,7 @@ import (
 // config is the last good version of each file, and what is wrong with the present one.
 type config struct {
 	registry    machines.Registry
+	version     string // of the file when it was last read
 	hasRegistry bool
 	registryErr error
 	token       string // the shared one; empty if it is off
@@ -47,13 +51,20 @@ func (g *gateway) currentConfig() config {
 
 func (g *gateway) problem() error { return g.currentConfig().problem() }
 
-// machine returns a device's entry. One that is missing may have been saved a moment ago.
-func (g *gateway) machine(name string) (machines.Machine, bool) {
-	if m, ok := g.currentConfig().registry.Get(name); ok {
-		return m, true
+// catchUp reloads a registry that was saved so lately that its watcher has yet to report it.
+func (g *gateway) catchUp() {
+	if registryVersion(g.home) != g.currentConfig().version {
+		g.reload()
 	}
-	g.reload()
-	return g.currentConfig().registry.Get(name)
+}
+
+// registryVersion changes whenever the file does.
+func registryVersion(dir home.Dir) string {
+	info, err := os.Stat(machines.Path(dir))
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprint(info.Sys().(*syscall.Stat_t).Ino, info.Size(), info.ModTime().UnixNano())
 }
 
 func (g *gateway) reload() {
@@ -61,6 +72,7 @@ func (g *gateway) reload() {
 	defer g.reloading.Unlock()
 	old := g.currentConfig()
 	next := old
+	next.version = registryVersion(g.home)
 	registry, err := machines.Load(g.home)
 	if next.registryErr = err; err == nil {
 		next.registry, next.hasRegistry = registry, true

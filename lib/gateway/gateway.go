@@ -67,7 +67,6 @@ func Run(ctx context.Context, d *service.Daemon, options Options) error {
 	if g.audit, err = audit.Open(d.Home); err != nil {
 		return err
 	}
-	defer func() { _ = g.audit.Close() }()
 	if err := service.Watch(ctx, g.reload, machines.Path(d.Home), d.Home.Config(".env")); err != nil {
 		return err
 	}

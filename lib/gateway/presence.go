@@ -94,7 +94,7 @@ func (g *gateway) leave(c *conn, expectedBack bool) {
 // await returns a device's connection. A new run waits for one that is expected back, up to
 // maxWait; a run that is resuming waits until ctx ends.
 func (g *gateway) await(ctx context.Context, name string, resume bool, maxWait time.Duration) (*conn, error) {
-	g.machine(name)
+	g.catchUp()
 	for giveUp := time.Now().Add(maxWait); ; {
 		s, err := g.lookUp(name)
 		if s.conn != nil || err != nil {
@@ -169,6 +169,7 @@ func (g *gateway) closeDevices() {
 }
 
 func (g *gateway) serveDevices(w http.ResponseWriter, _ *http.Request) {
+	g.catchUp()
 	devices, err := g.devices()
 	if err != nil {
 		service.Fail(w, err)

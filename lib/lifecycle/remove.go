@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"cortex/lib/api"
@@ -48,18 +47,7 @@ func (t *task) remove(ctx context.Context) (any, error) {
 	d.link.closeSoon()
 	d.records.forget(t.Device)
 	d.reload()
-	// The caller's next command must find it gone.
-	waiting, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	for waiting.Err() == nil && t.stillListed(waiting) {
-		pause(waiting, 20*time.Millisecond)
-	}
 	return removal, nil
-}
-
-func (t *task) stillListed(ctx context.Context) bool {
-	devices, _ := t.dev.gateway.Devices(ctx)
-	return slices.ContainsFunc(devices, func(d api.Device) bool { return d.Name == t.Device })
 }
 
 func (t *task) clean(ctx context.Context) (done api.RemoteRemoval, err error) {

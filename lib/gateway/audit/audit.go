@@ -32,15 +32,13 @@ type Log struct {
 	file *jsonl.Log
 }
 
-// Open opens the log.
+// Open opens the log for the life of the process: a run that arrives as the gateway stops must not
+// be refused for want of it.
 func Open(dir home.Dir) (*Log, error) {
 	path := dir.Data("audit.jsonl")
 	file, err := jsonl.Open(path)
 	return &Log{path, file}, err
 }
-
-// Close closes the log.
-func (l *Log) Close() error { return l.file.Close() }
 
 // Start records an action that is about to be forwarded. who holds its caller, session and device.
 func (l *Log) Start(id wire.ID, who api.AuditRecord, spec wire.Spec) error {
