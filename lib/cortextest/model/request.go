@@ -17,6 +17,19 @@ type Request struct {
 	Earlier    []string // the prompts before the newest
 	Prompt     string
 	Results    []string // of the tool calls since the newest prompt
+	Images     int      // in the whole conversation
+
+	nested []string // the Tools that only a script can call
+}
+
+// offered returns the name under which the request offers a tool, or else the name as it is.
+func (r Request) offered(tool string) string {
+	for _, name := range r.Tools {
+		if strings.EqualFold(name, tool) || strings.HasSuffix(name, "__"+tool) {
+			return name
+		}
+	}
+	return tool
 }
 
 // content is a string or a list of blocks in JSON, and always the list here.
@@ -77,6 +90,11 @@ func (r *Request) add(message content) {
 	for _, b := range message {
 		// Claude puts reminders beside prompts and results. One that stands alone is its own prompt.
 		isAside := len(message) > 1 && strings.HasPrefix(b.Text, "<system-reminder>")
+		for _, part := range append(content{b}, b.Content...) {
+			if part.Type == "image" {
+				r.Images++
+			}
+		}
 		switch {
 		case b.Type == "tool_result":
 			r.Results = append(r.Results, b.Content.String())

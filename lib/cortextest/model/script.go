@@ -21,8 +21,9 @@ import (
 //		fail 529
 //
 // A reply runs up to a call, or to the rule's end. `say` takes a line of text or a quoted Go string.
-// A tool whose name starts in lower case is one of Cortex's. `hang` never answers, and `fail` answers
-// with an HTTP status. Where no rule applies the model says "heard: PROMPT".
+// A tool may be named without its server, and `shell COMMAND` calls the engine's own shell. `hang` never
+// answers, `hold NAME` keeps a reply open after its text until Release(NAME), `fail` answers with an
+// HTTP status, and `context N` reports N input tokens. Where no rule applies the model says "heard: PROMPT".
 //
 // A reply depends only on the request, so sessions may share a script, and retries change nothing.
 type Script []rule
@@ -36,8 +37,11 @@ type reply struct {
 	texts  []string
 	tool   string
 	input  string
+	shell  string
 	hang   bool
+	hold   string
 	status int
+	tokens int
 }
 
 // Parse reads a script.
@@ -74,10 +78,14 @@ func (r *rule) add(verb, rest string) (err error) {
 		if !json.Valid([]byte(last.input)) {
 			return fmt.Errorf("the input of %s is not JSON", last.tool)
 		}
-		if last.tool == strings.ToLower(last.tool) {
-			last.tool = "mcp__cortex-core__" + last.tool
-		}
 		r.replies = append(r.replies, reply{})
+	case "shell":
+		last.shell = rest
+		r.replies = append(r.replies, reply{})
+	case "hold":
+		last.hold = rest
+	case "context":
+		last.tokens, err = strconv.Atoi(rest)
 	case "hang":
 		last.hang = true
 	case "fail":

@@ -1,7 +1,9 @@
-// Package model is a scripted stand-in for Anthropic's Messages API, for tests that run a real engine.
+// Package model is a scripted stand-in for Anthropic's Messages API and OpenAI's Responses API, for
+// tests that run a real engine.
 package model
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -19,7 +21,7 @@ const RefusedKey = "sk-ant-dummy-refused"
 
 // A Server follows a script on a loopback port.
 type Server struct {
-	URL string // for ANTHROPIC_BASE_URL
+	URL string // for ANTHROPIC_BASE_URL; with /v1, for OPENAI_BASE_URL
 
 	script Script
 	http   *httptest.Server
@@ -27,6 +29,7 @@ type Server struct {
 	mu       sync.Mutex
 	requests []Request
 	arrived  chan struct{} // closed and replaced on each request
+	holds    map[string]chan struct{}
 }
 
 // Start parses a script and serves it until Close.
@@ -35,9 +38,10 @@ func Start(script string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{script: parsed, arrived: make(chan struct{})}
+	s := &Server{script: parsed, arrived: make(chan struct{}), holds: map[string]chan struct{}{}}
 	routes := http.NewServeMux()
-	routes.HandleFunc("POST /v1/messages", s.answer)
+	routes.Handle("POST /v1/messages", dialect{s, readRequest, s.stream})
+	routes.Handle("POST /v1/responses", dialect{s, readResponsesRequest, s.streamResponse})
 	s.http = httptest.NewServer(routes)
 	s.URL = s.http.URL
 	return s, nil
@@ -75,8 +79,40 @@ func (s *Server) Await(ctx context.Context, words string) (Request, error) {
 	}
 }
 
-func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
-	request, err := readRequest(r)
+// Release lets the replies that `hold name` keeps open end, now and from now on.
+func (s *Server) Release(name string) { close(s.hold(name)) }
+
+func (s *Server) hold(name string) chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.holds[name] == nil {
+		s.holds[name] = make(chan struct{})
+	}
+	return s.holds[name]
+}
+
+// linger sends what has been written of a reply, and waits if it is to be held.
+func (s *Server) linger(w http.ResponseWriter, r *http.Request, reply reply) {
+	if reply.hold == "" {
+		return
+	}
+	_ = http.NewResponseController(w).Flush()
+	select {
+	case <-s.hold(reply.hold):
+	case <-r.Context().Done():
+	}
+}
+
+// A dialect follows the script in one provider's API.
+type dialect struct {
+	server *Server
+	read   func(*http.Request) (Request, error)
+	stream func(http.ResponseWriter, *http.Request, Request, reply)
+}
+
+func (d dialect) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s := d.server
+	request, err := d.read(r)
 	if err != nil {
 		fail(w, http.StatusBadRequest, err.Error())
 		return
@@ -88,7 +124,7 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 	s.mu.Unlock()
 
 	switch reply := s.script.replyTo(request); {
-	case request.Credential == RefusedKey:
+	case strings.TrimPrefix(request.Credential, "Bearer ") == RefusedKey:
 		fail(w, http.StatusUnauthorized, "invalid x-api-key")
 	case reply.status != 0:
 		fail(w, reply.status, "scripted failure")
@@ -96,7 +132,7 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body) // only then does the server notice that the caller has left
 		<-r.Context().Done()
 	default:
-		stream(w, request.Model, reply)
+		d.stream(w, r, request, reply)
 	}
 }
 
@@ -114,13 +150,17 @@ const (
 	OutputTokens = 100
 )
 
-func stream(w http.ResponseWriter, model string, reply reply) {
+func eventStream(w http.ResponseWriter) (send func(kind string, event object)) {
 	w.Header().Set("Content-Type", "text/event-stream")
-	send := func(kind string, event object) {
+	return func(kind string, event object) {
 		event["type"] = kind
 		data, _ := json.Marshal(event)
 		_, _ = fmt.Fprintf(w, "event: %s\ndata: %s\n\n", kind, data)
 	}
+}
+
+func (s *Server) stream(w http.ResponseWriter, r *http.Request, request Request, reply reply) {
+	send := eventStream(w)
 	index := 0
 	sendBlock := func(start, delta object) {
 		send("content_block_start", object{"index": index, "content_block": start})
@@ -130,16 +170,21 @@ func stream(w http.ResponseWriter, model string, reply reply) {
 	}
 
 	send("message_start", object{"message": object{
-		"id": "msg_" + rand.Text(), "type": "message", "role": "assistant", "model": model, "content": []any{},
-		"usage": object{"input_tokens": InputTokens, "output_tokens": 0},
+		"id": "msg_" + rand.Text(), "type": "message", "role": "assistant", "model": request.Model, "content": []any{},
+		"usage": object{"input_tokens": cmp.Or(reply.tokens, InputTokens), "output_tokens": 0},
 	}})
 	for _, text := range reply.texts {
 		sendBlock(object{"type": "text", "text": ""}, object{"type": "text_delta", "text": text})
 	}
+	s.linger(w, r, reply)
+	if reply.shell != "" {
+		input, _ := json.Marshal(object{"command": reply.shell})
+		reply.tool, reply.input = "bash", string(input)
+	}
 	stopReason := "end_turn"
 	if reply.tool != "" {
 		stopReason = "tool_use"
-		sendBlock(object{"type": "tool_use", "id": "toolu_" + rand.Text(), "name": reply.tool, "input": object{}},
+		sendBlock(object{"type": "tool_use", "id": "toolu_" + rand.Text(), "name": request.offered(reply.tool), "input": object{}},
 			object{"type": "input_json_delta", "partial_json": reply.input})
 	}
 	send("message_delta", object{"delta": object{"stop_reason": stopReason}, "usage": object{"output_tokens": OutputTokens}})
