@@ -1,0 +1,129 @@
+// Package codex drives OpenAI's Codex: one `codex app-server` per engine, speaking JSON-RPC.
+package codex
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"cortex/lib/api"
+	"cortex/lib/runner/engine"
+	"cortex/lib/runner/engine/child"
+)
+
+// Name is the backend's name in settings.
+const Name = "codex"
+
+const vendor = "openai-codex"
+
+var (
+	program = child.Program{Name: Name, Title: "Codex", Package: "@openai/codex"}
+	// Which names exist is for the endpoint to say.
+	modelName = regexp.MustCompile(`^\w[\w.:/@-]{0,199}$`)
+)
+
+// Backend starts Codex.
+type Backend struct {
+	host    child.Host
+	catalog catalog
+}
+
+// New returns the backend.
+func New(host child.Host) *Backend { return &Backend{host: host} }
+
+// Capabilities implements engine.Backend.
+func (*Backend) Capabilities() engine.Capabilities {
+	return engine.Capabilities{Levels: levels, Vendor: vendor, Steer: true}
+}
+
+// Check implements engine.Backend.
+func (b *Backend) Check(ctx context.Context, settings api.Settings) error {
+	if settings.Model != "" && !modelName.MatchString(settings.Model) {
+		return engine.BadChoice("model", settings.Model, []string{"those that `cortex models` lists", "or any name that the endpoint knows"})
+	}
+	account, err := b.usableAccount()
+	if err != nil || settings.Thinking == "" {
+		return err
+	}
+	return b.checkLevel(ctx, account, settings)
+}
+
+// Open implements engine.Backend.
+func (b *Backend) Open(ctx context.Context, spec engine.Spec) (engine.Engine, error) {
+	account, err := b.readAccount()
+	if err != nil {
+		return nil, err
+	}
+	a, err := b.start(ctx, account, spec)
+	if isGone(err) {
+		// The last engine had no turn to write down, or its transcript has been deleted.
+		spec.Resume, spec.Checkpoint = "", ""
+		a, err = b.start(ctx, account, spec, engine.Notice("Codex has no record of this session's earlier turns, and goes on without them"))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+func (b *Backend) start(ctx context.Context, account account, spec engine.Spec, backlog ...api.Event) (a *agent, err error) {
+	if spec.Checkpoint != "" {
+		if spec.Resume, err = b.fork(ctx, account, spec); err != nil {
+			return nil, err
+		}
+	}
+	c, err := b.launch(ctx, account, child.Command{Cwd: spec.Cwd, Session: spec.Session, Dir: spec.Dir})
+	if err != nil {
+		return nil, err
+	}
+	c.Emit(backlog...)
+	a = newAgent(c, account, spec)
+	if err := a.openThread(ctx, threadParams(spec, account, b.host.Env)); err != nil {
+		a.Close()
+		return nil, err
+	}
+	return a, nil
+}
+
+// fork makes a thread of what led up to a checkpoint. That takes a process of its own, because only
+// one that resumes a thread is told how many tokens it has used so far.
+func (b *Backend) fork(ctx context.Context, account account, spec engine.Spec) (thread string, err error) {
+	c, err := b.launch(ctx, account, child.Command{Cwd: spec.Cwd, Session: spec.Session, Dir: spec.Dir})
+	if err != nil {
+		return "", err
+	}
+	defer c.Close()
+	if err := c.greet(ctx, nil); err != nil {
+		return "", err
+	}
+	spec.Servers = nil
+	params := threadParams(spec, account, nil)
+	params["threadId"], params["lastTurnId"], _ = strings.Cut(spec.Checkpoint, checkpointSeparator)
+	forked, err := call[threadInfo](ctx, c, "thread/fork", params)
+	if err != nil {
+		return "", fmt.Errorf("go back to an earlier turn: %w", err)
+	}
+	return forked.Thread.ID, nil
+}
+
+// errand starts a Codex that holds no conversation.
+func (b *Backend) errand(ctx context.Context, account account, name string) (*conn, error) {
+	dir := b.host.Home.Path("tmp", Name+"-"+name)
+	c, err := b.launch(ctx, account, child.Command{Cwd: dir, Session: name, Dir: dir})
+	if err != nil {
+		return nil, err
+	}
+	if err := c.greet(ctx, nil); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func isGone(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "no rollout found")
+}
+
+// ownHome keeps Cortex's Codex apart from the one that the user runs in a terminal.
+func (b *Backend) ownHome() string { return b.host.Home.Data(Name) }

@@ -1,0 +1,129 @@
+package codex
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"cortex/lib/api"
+	"cortex/lib/runner/engine"
+)
+
+// A translator turns notifications into events.
+type translator struct {
+	model  string
+	turnID string // of the latest turn in this process
+	total  tokens
+
+	partial strings.Builder // the deltas of a message that has yet to complete
+	answer  string
+	calls   []api.ToolUse // without a result so far
+}
+
+func (t *translator) translate(method string, n notification) []api.Event {
+	switch method {
+	case "turn/started":
+		t.turnID = n.Turn.ID
+	case "item/agentMessage/delta":
+		t.partial.WriteString(n.Delta)
+		return []api.Event{{Type: api.EventDelta, Text: n.Delta}}
+	case "item/started":
+		return t.started(n.Item)
+	case "item/completed":
+		return t.completed(n.Item)
+	case "thread/tokenUsage/updated":
+		return t.spent(n.TurnID, n.TokenUsage.Total)
+	case "error":
+		if n.WillRetry { // otherwise the turn's end repeats it
+			return append(t.cutOff(), engine.Notice("Codex is trying again: %s", decode[turnError](n.Error)))
+		}
+	case "mcpServer/startupStatus/updated":
+		if n.Status == "failed" {
+			return []api.Event{engine.Notice("the agent goes without the tools of %s: %.300s", n.Name, decode[string](n.Error))}
+		}
+	default:
+		if strings.HasPrefix(method, "item/") { // thinking, or a tool's progress
+			return []api.Event{engine.Alive}
+		}
+	}
+	return nil
+}
+
+func (t *translator) started(i item) []api.Event {
+	if i.Type == "agentMessage" || i.Type == "userMessage" {
+		return append(t.cutOff(), engine.Alive)
+	}
+	call, ok := i.call()
+	if !ok || i.Type == "webSearch" { // whose query comes only with its end
+		return []api.Event{engine.Alive}
+	}
+	t.calls = append(t.calls, call)
+	return []api.Event{{Type: api.EventToolCall, Tool: call}}
+}
+
+func (t *translator) completed(i item) []api.Event {
+	switch i.Type {
+	case "agentMessage":
+		t.partial.Reset()
+		t.answer = cmp.Or(i.Text, t.answer)
+		return textEvent(api.EventText, i.Text)
+	case "reasoning":
+		return textEvent(api.EventThinking, cmp.Or(strings.Join(i.Summary, "\n\n"), strings.Join(i.Content, "\n\n")))
+	case "contextCompaction":
+		return []api.Event{{Type: api.EventCompacted}}
+	case "webSearch":
+		call, _ := i.call()
+		return []api.Event{{Type: api.EventToolCall, Tool: call}, resultEvent(call, "", false)}
+	}
+	open := slices.IndexFunc(t.calls, func(call api.ToolUse) bool { return call.ID == i.ID })
+	if open < 0 { // no call, or one that closeTurn has answered for
+		return nil
+	}
+	call := t.calls[open]
+	t.calls = slices.Delete(t.calls, open, open+1)
+	return []api.Event{resultEvent(call, i.result(), i.Status == "failed" || i.Status == "declined")}
+}
+
+// cutOff ends the text of a message that a steer, a retry or the turn's end has cut short.
+func (t *translator) cutOff() []api.Event {
+	defer t.partial.Reset()
+	return textEvent(api.EventText, t.partial.String())
+}
+
+// closeTurn ends what Codex has left open.
+func (t *translator) closeTurn() []api.Event {
+	events := t.cutOff()
+	for _, call := range t.calls {
+		events = append(events, resultEvent(call, "the turn ended before this call did", true))
+	}
+	t.calls, t.answer = nil, ""
+	return events
+}
+
+// spent reports the growth of the thread's total. Codex repeats the total at will, sends that of an
+// earlier process after a resume, and zeroes it when the context has overflowed.
+func (t *translator) spent(turnID string, total tokens) []api.Event {
+	before := t.total
+	t.total = total
+	input, output := total.InputTokens-before.InputTokens, total.OutputTokens-before.OutputTokens
+	if turnID != t.turnID || total == before || input < 0 || output < 0 {
+		return nil
+	}
+	read := max(0, total.CachedInputTokens-before.CachedInputTokens)
+	written := max(0, total.CacheWriteInputTokens-before.CacheWriteInputTokens)
+	return []api.Event{{Type: api.EventUsage, Usage: &api.Usage{
+		Provider: vendor, Model: t.model,
+		InputTokens: new(max(0, input-read-written)), OutputTokens: &output, CacheReadTokens: &read, CacheWriteTokens: &written,
+	}}}
+}
+
+func textEvent(kind api.EventType, text string) []api.Event {
+	if text == "" {
+		return nil
+	}
+	return []api.Event{{Type: kind, Text: text}}
+}
+
+func resultEvent(call api.ToolUse, text string, failed bool) api.Event {
+	return api.Event{Type: api.EventToolResult, Tool: api.ToolUse{ID: call.ID, Name: call.Name, Failed: failed}, Text: text}
+}
