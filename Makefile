@@ -55,7 +55,7 @@ test-windows:
 bench:
 	CGO_ENABLED=0 go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m ./bench
 
-lint: $(GOLANGCI)
+lint: $(GOLANGCI) engines
 	go vet ./...
 	GOOS=darwin go vet $(PORTABLE)
 	GOOS=windows go vet $(PORTABLE)
@@ -63,6 +63,7 @@ lint: $(GOLANGCI)
 	GOOS=darwin $(GOLANGCI) run $(PORTABLE)
 	GOOS=windows $(GOLANGCI) run $(PORTABLE)
 	shellcheck .ci/run scripts/* lib/lifecycle/remote/device.sh
+	.tools/engines/bin/node .tools/engines/node_modules/.bin/tsc
 
 $(GOLANGCI):
 	GOBIN='$(CURDIR)/.tools/bin' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

@@ -1,0 +1,95 @@
+package pi
+
+import (
+	"errors"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+)
+
+const (
+	apiKeyVar  = "ANTHROPIC_API_KEY"
+	baseURLVar = "ANTHROPIC_BASE_URL"
+	loginHint  = "run `cortex auth login --backend pi`"
+)
+
+// reference is how PI's files name a variable in place of a key.
+var reference = regexp.MustCompile(`\$\{?([A-Za-z_]\w*)`)
+
+// An account is how PI reaches its providers.
+type account struct {
+	variables    map[string]string // from config/.env
+	secrets      []string
+	anthropicURL string // which PI would not take from the environment
+}
+
+func (b *Backend) readAccount() (account, error) {
+	env, err := b.host.Home.Env()
+	if err != nil {
+		return account{}, err
+	}
+	keys, err := b.storedKeys()
+	if err != nil {
+		return account{}, err
+	}
+	a := account{variables: map[string]string{}, secrets: keys, anthropicURL: env.Get(baseURLVar)}
+	// The file has the hub's other secrets too, so PI gets only those that it names.
+	for _, match := range reference.FindAllStringSubmatch("$"+apiKeyVar+" "+strings.Join(keys, " "), -1) {
+		if value := env.Get(match[1]); value != "" {
+			a.variables[match[1]] = value
+			a.secrets = append(a.secrets, value)
+		}
+	}
+	if u, err := url.Parse(a.anthropicURL); a.anthropicURL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		// The value is not quoted: it may hold a password.
+		return account{}, &api.Error{
+			Status:  http.StatusFailedDependency,
+			Message: baseURLVar + " is not an http:// or https:// URL",
+			Hint:    "correct or remove it in " + b.host.Home.Config(".env"),
+		}
+	}
+	return a, nil
+}
+
+// storedKeys returns the keys and tokens in PI's files, as they are written there.
+func (b *Backend) storedKeys() (keys []string, err error) {
+	var logins map[string]struct{ Key, Access, Refresh string }
+	if err := readOptional(b.folder(loginsFile), &logins); err != nil {
+		return nil, err
+	}
+	for _, login := range logins {
+		keys = append(keys, login.Key, login.Access, login.Refresh)
+	}
+	var custom struct {
+		Providers map[string]struct{ APIKey string }
+	}
+	if err := readOptional(b.folder(providersFile), &custom); err != nil {
+		return nil, err
+	}
+	for _, provider := range custom.Providers {
+		// PI wants a key even for a server that takes none, and mere words must not be blanked.
+		if strings.ContainsAny(provider.APIKey, "$0123456789") {
+			keys = append(keys, provider.APIKey)
+		}
+	}
+	return keys, nil
+}
+
+func readOptional(path string, out any) error {
+	if err := home.ReadJSON(path, out); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return &api.Error{Status: http.StatusFailedDependency, Message: err.Error(), Hint: "correct that file of PI's"}
+	}
+	return nil
+}
+
+func (a account) env() (env []string) {
+	for name, value := range a.variables {
+		env = append(env, name+"="+value)
+	}
+	return env
+}

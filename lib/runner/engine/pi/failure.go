@@ -1,0 +1,59 @@
+package pi
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"cortex/lib/api"
+)
+
+// PI reports a failure only in words, which decide where the provider gave no telling status.
+var (
+	unreachable      = regexp.MustCompile(`(?i)^5\d\d\b|overloaded|server.?error|unavailable|connection (error|refused|reset)|fetch failed|network|socket|timed? ?out|terminated|stream ended|ECONN|ENOTFOUND|EAI_AGAIN`)
+	outOfQuota       = regexp.MustCompile(`(?i)^429\b|rate.?limit|usage.?limit|too many requests|quota`)
+	loggedOut        = regexp.MustCompile(`(?i)^401\b|no api key|authentication|unauthori[sz]ed|oauth|/login|invalid_grant|token.{0,20}expired`)
+	nothingToCompact = regexp.MustCompile(`^(Nothing to compact|Already compacted)`)
+)
+
+func (t *translator) failure(message string) api.Event {
+	cause := &api.Error{Code: classify(t.status, message), Message: fmt.Sprintf("%s: %.1000s", t.provider, plain(message))}
+	if cause.Code == api.CodeNoLogin {
+		cause.Hint = loginHint
+		if _, fromEnv := t.catalog.account.variables[apiKeyVar]; fromEnv && t.provider == "anthropic" {
+			cause.Hint += ", or correct " + apiKeyVar + " in config/.env"
+		}
+	}
+	return api.Event{Status: api.TurnFailed, Error: cause}
+}
+
+func classify(status int, message string) (code string) {
+	switch {
+	case status == http.StatusUnauthorized:
+		return api.CodeNoLogin
+	case status == http.StatusTooManyRequests:
+		return api.CodeRateLimited
+	case status >= http.StatusInternalServerError:
+		return api.CodeOutage
+	case outOfQuota.MatchString(message):
+		return api.CodeRateLimited
+	case status >= http.StatusBadRequest:
+		return ""
+	case unreachable.MatchString(message): // before logins, which cannot be refreshed then either
+		return api.CodeOutage
+	case loggedOut.MatchString(message):
+		return api.CodeNoLogin
+	}
+	return ""
+}
+
+// plain puts the provider's own words in place of the JSON that PI quotes.
+func plain(message string) string {
+	var body struct{ Error struct{ Message string } }
+	if i := strings.Index(message, "{"); i >= 0 && json.Unmarshal([]byte(message[i:]), &body) == nil && body.Error.Message != "" {
+		return message[:i] + body.Error.Message
+	}
+	return message
+}
