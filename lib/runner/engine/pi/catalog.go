@@ -5,12 +5,12 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"cortex/lib/api"
+	"cortex/lib/home"
 	"cortex/lib/runner/engine"
 	"cortex/lib/runner/engine/child"
 )
@@ -22,7 +22,7 @@ type catalog struct {
 	Default   api.Model   // its own pick, if it has any model
 	Problem   string      // with models.json
 
-	stamp       string
+	stamps      []string
 	account     account
 	preferences []preferences // of Cortex's PI, then of the terminal's
 }
@@ -44,8 +44,11 @@ func (b *Backend) catalog(ctx context.Context) (*catalog, error) {
 		return nil, err
 	}
 	settingsFiles := []string{b.folder(settingsFile), filepath.Join(b.terminalFolder(), settingsFile)}
-	stamp := stamp(append(settingsFiles, path, b.host.Home.Config(".env"), b.folder(loginsFile), b.folder(providersFile), b.folder("extensions")))
-	if b.scanned != nil && b.scanned.stamp == stamp {
+	var stamps []string
+	for _, file := range append(settingsFiles, path, b.host.Home.Config(".env"), b.folder(loginsFile), b.folder(providersFile), b.folder("extensions")) {
+		stamps = append(stamps, home.Stamp(file))
+	}
+	if b.scanned != nil && slices.Equal(b.scanned.stamps, stamps) {
 		return b.scanned, nil
 	}
 	account, err := b.readAccount()
@@ -56,7 +59,7 @@ func (b *Backend) catalog(ctx context.Context) (*catalog, error) {
 	if err != nil {
 		return nil, fmt.Errorf("ask PI for its models: %w", err)
 	}
-	c.stamp, c.account = stamp, account
+	c.stamps, c.account = stamps, account
 	for _, path := range settingsFiles {
 		var p preferences
 		if err := readOptional(path, &p); err != nil {
@@ -66,17 +69,6 @@ func (b *Backend) catalog(ctx context.Context) (*catalog, error) {
 	}
 	b.scanned = c
 	return c, nil
-}
-
-// stamp changes whenever one of the files does. It takes PI's "{}" for the missing file that PI puts it in place of.
-func stamp(paths []string) string {
-	var s strings.Builder
-	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil && info.Size() > int64(len("{}")) {
-			fmt.Fprintln(&s, path, info.Size(), info.ModTime().UnixNano())
-		}
-	}
-	return s.String()
 }
 
 func (b *Backend) scan(ctx context.Context, account account) (*catalog, error) {
@@ -187,7 +179,7 @@ func (c *catalog) unusable(provider string) error {
 	switch {
 	case c.Problem != "":
 		refusal.Code, refusal.Message, refusal.Hint = "", "PI cannot read its providers: "+c.Problem, "correct that file of PI's"
-	case usable == nil:
+	case len(usable) == 0:
 		refusal.Message = "PI has no login for any provider"
 	case slices.Contains(c.Providers, provider):
 		refusal.Message = fmt.Sprintf("PI has no login for %s, only for: %s", provider, strings.Join(usable, ", "))

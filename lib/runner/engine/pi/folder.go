@@ -61,9 +61,12 @@ func (b *Backend) prepareFolder() error {
 			return err
 		}
 	}
-	if _, err := os.Lstat(b.folder(settingsFile)); errors.Is(err, fs.ErrNotExist) {
-		if err := home.WriteFile(b.folder(settingsFile), []byte(firstSettings), 0o600); err != nil {
-			return err
+	// PI would make the second as it starts, and so outdate the catalog that it is asked for.
+	for path, content := range map[string]string{b.folder(settingsFile): firstSettings, filepath.Join(b.terminalFolder(), loginsFile): "{}"} {
+		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+			if err := home.WriteFile(path, []byte(content), 0o600); err != nil {
+				return err
+			}
 		}
 	}
 	return fs.WalkDir(extension, ".", b.unpack)
