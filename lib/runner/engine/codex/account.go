@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/BurntSushi/toml"
 
@@ -97,7 +96,6 @@ func (b *Backend) readAccount() (account, error) {
 	for _, server := range config.Servers {
 		a.pass(env, server.TokenVar)
 	}
-	a.env = slices.Clip(a.env)
 	return a, err
 }
 

@@ -3,14 +3,12 @@ package codex
 import (
 	"context"
 	"encoding/base64"
+	"slices"
 	"sync"
 
 	"cortex/lib/api"
 	"cortex/lib/runner/engine"
 )
-
-// checkpointSeparator joins the ids of a thread and of one of its turns.
-const checkpointSeparator = "/"
 
 // An agent is one thread in a Codex of its own. It implements engine.Engine.
 type agent struct {
@@ -19,13 +17,9 @@ type agent struct {
 
 	mu         sync.Mutex // guards the rest; never held while emitting, as Send's caller may be the one to make room
 	thread     string
+	backlog    []api.Event // for the listener to emit first
 	turns      turns
 	translator translator
-}
-
-type threadInfo struct {
-	Thread struct{ ID string }
-	Model  string
 }
 
 func newAgent(c *conn, account account, spec engine.Spec) *agent {
@@ -34,22 +28,24 @@ func newAgent(c *conn, account account, spec engine.Spec) *agent {
 	return a
 }
 
-func (a *agent) openThread(ctx context.Context, params object) error {
+func (a *agent) open(ctx context.Context, params object) error {
 	if err := a.greet(ctx, a.notified); err != nil {
 		return err
 	}
 	if _, err := call[struct{}](ctx, a.conn, "skills/extraRoots/set", object{"extraRoots": skillRoots(a.spec)}); err != nil {
 		return err
 	}
-	method := "thread/start"
-	if a.spec.Resume != "" {
-		method, params["threadId"] = "thread/resume", a.spec.Resume
+	info, lost, err := a.openThread(ctx, a.spec, params)
+	if err != nil {
+		return err
 	}
-	info, err := call[threadInfo](ctx, a.conn, method, params)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.thread, a.translator.model = info.Thread.ID, info.Model
-	return err
+	a.thread, a.translator.meter.model = info.Thread.ID, info.Model
+	if lost {
+		a.backlog = []api.Event{engine.Notice("Codex has no record of this session's earlier turns, and goes on without them")}
+	}
+	return nil
 }
 
 func (a *agent) Resume() string { return a.thread }
@@ -125,7 +121,8 @@ func (a *agent) notified(method string, params []byte) {
 // update emits the events of a change, and then those of the turn's end, if that has come.
 func (a *agent) update(change func() []api.Event) {
 	a.mu.Lock()
-	events := change()
+	events := slices.Concat(a.backlog, change())
+	a.backlog = nil
 	if end, turnID, ok := a.turns.advance(); ok {
 		if end.Status == api.TurnCompleted {
 			end.Text = a.translator.answer

@@ -3,9 +3,7 @@ package codex
 
 import (
 	"context"
-	"fmt"
 	"regexp"
-	"strings"
 
 	"cortex/lib/api"
 	"cortex/lib/runner/engine"
@@ -55,56 +53,16 @@ func (b *Backend) Open(ctx context.Context, spec engine.Spec) (engine.Engine, er
 	if err != nil {
 		return nil, err
 	}
-	a, err := b.start(ctx, account, spec)
-	if isGone(err) {
-		// The last engine had no turn to write down, or its transcript has been deleted.
-		spec.Resume, spec.Checkpoint = "", ""
-		a, err = b.start(ctx, account, spec, engine.Notice("Codex has no record of this session's earlier turns, and goes on without them"))
-	}
-	if err != nil {
-		return nil, err
-	}
-	return a, nil
-}
-
-func (b *Backend) start(ctx context.Context, account account, spec engine.Spec, backlog ...api.Event) (a *agent, err error) {
-	if spec.Checkpoint != "" {
-		if spec.Resume, err = b.fork(ctx, account, spec); err != nil {
-			return nil, err
-		}
-	}
 	c, err := b.launch(ctx, account, child.Command{Cwd: spec.Cwd, Session: spec.Session, Dir: spec.Dir})
 	if err != nil {
 		return nil, err
 	}
-	c.Emit(backlog...)
-	a = newAgent(c, account, spec)
-	if err := a.openThread(ctx, threadParams(spec, account, b.host.Env)); err != nil {
+	a := newAgent(c, account, spec)
+	if err := a.open(ctx, threadParams(spec, account, b.host.Env)); err != nil {
 		a.Close()
 		return nil, err
 	}
 	return a, nil
-}
-
-// fork makes a thread of what led up to a checkpoint. That takes a process of its own, because only
-// one that resumes a thread is told how many tokens it has used so far.
-func (b *Backend) fork(ctx context.Context, account account, spec engine.Spec) (thread string, err error) {
-	c, err := b.launch(ctx, account, child.Command{Cwd: spec.Cwd, Session: spec.Session, Dir: spec.Dir})
-	if err != nil {
-		return "", err
-	}
-	defer c.Close()
-	if err := c.greet(ctx, nil); err != nil {
-		return "", err
-	}
-	spec.Servers = nil
-	params := threadParams(spec, account, nil)
-	params["threadId"], params["lastTurnId"], _ = strings.Cut(spec.Checkpoint, checkpointSeparator)
-	forked, err := call[threadInfo](ctx, c, "thread/fork", params)
-	if err != nil {
-		return "", fmt.Errorf("go back to an earlier turn: %w", err)
-	}
-	return forked.Thread.ID, nil
 }
 
 // errand starts a Codex that holds no conversation.
@@ -119,10 +77,6 @@ func (b *Backend) errand(ctx context.Context, account account, name string) (*co
 		return nil, err
 	}
 	return c, nil
-}
-
-func isGone(err error) bool {
-	return err != nil && strings.Contains(err.Error(), "no rollout found")
 }
 
 // ownHome keeps Cortex's Codex apart from the one that the user runs in a terminal.

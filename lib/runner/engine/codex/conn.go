@@ -35,8 +35,8 @@ func (b *Backend) launch(ctx context.Context, account account, command child.Com
 	if err := os.MkdirAll(b.ownHome(), 0o700); err != nil {
 		return nil, err
 	}
-	command.Program, command.Args = program, arguments()
-	command.Env, command.Secrets = append(account.env, "CODEX_HOME="+b.ownHome(), "NO_COLOR=1"), account.secrets
+	command.Program, command.Args, command.Secrets = program, arguments(), account.secrets
+	command.Env = append([]string{"CODEX_HOME=" + b.ownHome(), "NO_COLOR=1"}, account.env...)
 	process, err := b.host.Start(ctx, command)
 	if err != nil {
 		return nil, err

@@ -8,7 +8,7 @@ type notification struct {
 	Turn             turnInfo
 	Item             item
 	Delta            string
-	TokenUsage       struct{ Total tokens }
+	TokenUsage       tokenUsage
 	RateLimits       rateLimits
 	WillRetry        bool
 	Name, Status     string          // of an MCP server
@@ -47,6 +47,9 @@ type item struct {
 	Result       struct{ Content []struct{ Type, Text string } }
 	Error        struct{ Message string }
 }
+
+// tokenUsage is that of a thread, and of its last model call.
+type tokenUsage struct{ Total, Last tokens }
 
 // tokens counts those of the cache among InputTokens.
 type tokens struct {

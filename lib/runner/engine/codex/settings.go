@@ -17,6 +17,7 @@ func arguments() []string {
 		// Traffic that no turn needs.
 		"analytics.enabled=false", "feedback.enabled=false", "check_for_update_on_startup=false", `otel.metrics_exporter="none"`,
 		"features.apps=false", "features.plugins=false", "features.remote_plugin=false", "features.tool_suggest=false",
+		"features.api_key_model_discovery=false", // it asks chatgpt.com, even with OPENAI_BASE_URL set
 		// These delegate, wait for a person, or promise a wake-up that a retired engine cannot keep.
 		"agents.enabled=false", "tools.experimental_request_user_input.enabled=false",
 		"features.goals=false", "features.sleep_tool=false",
@@ -51,11 +52,9 @@ func threadParams(spec engine.Spec, account account, hostEnv []string) object {
 	params := object{
 		// Naming the provider also keeps a resumed thread from going back to its last model and effort.
 		"modelProvider":  account.provider,
-		"cwd":            spec.Cwd,
 		"approvalPolicy": "never",
 		"permissions":    ":danger-full-access",
 		"ephemeral":      spec.Ephemeral,
-		"excludeTurns":   true,
 		"config":         config,
 	}
 	if spec.Model != "" {

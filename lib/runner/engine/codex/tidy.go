@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -32,7 +31,7 @@ func (b *Backend) Tidy(retention engine.Retention) error {
 	for _, thread := range threads {
 		_, err := call[struct{}](ctx, c, "thread/delete", object{"threadId": thread})
 		// A fork reads its beginning from the thread that it came from, which then has to stay.
-		if err != nil && !strings.Contains(err.Error(), "still references it") {
+		if err != nil && !isRefusal(err, "still references it") {
 			failures = append(failures, err)
 		}
 	}

@@ -11,10 +11,7 @@ import (
 
 // A translator turns notifications into events.
 type translator struct {
-	model  string
-	turnID string // of the latest turn in this process
-	total  tokens
-
+	meter   meter
 	partial strings.Builder // the deltas of a message that has yet to complete
 	answer  string
 	calls   []api.ToolUse // without a result so far
@@ -23,16 +20,17 @@ type translator struct {
 func (t *translator) translate(method string, n notification) []api.Event {
 	switch method {
 	case "turn/started":
-		t.turnID = n.Turn.ID
+		t.meter.turnID = n.Turn.ID
 	case "item/agentMessage/delta":
 		t.partial.WriteString(n.Delta)
 		return []api.Event{{Type: api.EventDelta, Text: n.Delta}}
 	case "item/started":
+		t.meter.compacting = n.Item.Type == "contextCompaction"
 		return t.started(n.Item)
 	case "item/completed":
 		return t.completed(n.Item)
 	case "thread/tokenUsage/updated":
-		return t.spent(n.TurnID, n.TokenUsage.Total)
+		return t.meter.read(n.TurnID, n.TokenUsage)
 	case "error":
 		if n.WillRetry { // otherwise the turn's end repeats it
 			return append(t.cutOff(), engine.Notice("Codex is trying again: %s", decode[turnError](n.Error)))
@@ -98,23 +96,6 @@ func (t *translator) closeTurn() []api.Event {
 	}
 	t.calls, t.answer = nil, ""
 	return events
-}
-
-// spent reports the growth of the thread's total. Codex repeats the total at will, sends that of an
-// earlier process after a resume, and zeroes it when the context has overflowed.
-func (t *translator) spent(turnID string, total tokens) []api.Event {
-	before := t.total
-	t.total = total
-	input, output := total.InputTokens-before.InputTokens, total.OutputTokens-before.OutputTokens
-	if turnID != t.turnID || total == before || input < 0 || output < 0 {
-		return nil
-	}
-	read := max(0, total.CachedInputTokens-before.CachedInputTokens)
-	written := max(0, total.CacheWriteInputTokens-before.CacheWriteInputTokens)
-	return []api.Event{{Type: api.EventUsage, Usage: &api.Usage{
-		Provider: vendor, Model: t.model,
-		InputTokens: new(max(0, input-read-written)), OutputTokens: &output, CacheReadTokens: &read, CacheWriteTokens: &written,
-	}}}
 }
 
 func textEvent(kind api.EventType, text string) []api.Event {
