@@ -5,7 +5,6 @@ import (
 	"context"
 	"flag"
 	"os"
-	"time"
 
 	"cortex/lib/runner"
 	"cortex/lib/runner/proctree"
@@ -17,7 +16,6 @@ func main() {
 
 	var options runner.Options
 	flags := flag.NewFlagSet("cortex-runner", flag.ContinueOnError)
-	flags.StringVar(&options.Claude, "claude", "", "the Claude Code `program` (default: the checkout's, else the one on PATH)")
-	flags.DurationVar(&options.EngineIdle, "engine-idle", 15*time.Minute, "how long to keep an engine that has nothing to do")
+	options.Register(flags)
 	os.Exit(service.Main(flags, func(ctx context.Context, d *service.Daemon) error { return runner.Run(ctx, d, options) }))
 }

@@ -20,10 +20,10 @@ import (
 //
 //	model FILE     serve the model script in FILE, and put its URL and a key in config/.env
 //	asked WORDS    wait until the model gets a prompt with those words
-//	prompts        print the prompt of each turn that has reached the model
+//	prompts        print the last line of the prompt of each turn that has reached the model
 //	session        set $ID to the session that the last command printed
 func TestAgentScripts(t *testing.T) {
-	testscript.Run(t, withAgents(scripts(t, "testdata/agent/*.txtar"), model.Claude(t)))
+	testscript.Run(t, withAgents(scripts(t, "testdata/agent/*.txtar"), model.Engine(t, "claude")))
 }
 
 func withAgents(params testscript.Params, claude string) testscript.Params {
@@ -71,7 +71,7 @@ func printPrompts(r *rig, _ []string) {
 	stdout := r.Stdout()
 	for _, request := range agentRigOf(r).model.Requests() {
 		if len(request.Results) == 0 {
-			_, err := fmt.Fprintln(stdout, request.Prompt)
+			_, err := fmt.Fprintln(stdout, request.Prompt[strings.LastIndexByte(request.Prompt, '\n')+1:])
 			r.Check(err)
 		}
 	}

@@ -15,6 +15,9 @@ func agentCommands(dir home.Dir) []*ffcli.Command {
 		sessionsCommand(runner),
 		eventsCommand(runner),
 		stopCommand(runner),
+		compactCommand(runner),
+		modelsCommand(runner),
+		costsCommand(runner),
 		authCommand(dir, runner),
 	}
 }

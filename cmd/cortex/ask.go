@@ -1,40 +1,45 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/google/uuid"
 	"github.com/peterbourgon/ff/v3/ffcli"
-	"golang.org/x/term"
 
 	"cortex/lib/api"
 )
 
-const (
-	statusCtrlC = 130
-	// modelPatience is how long the model may be silent before the user is told.
-	modelPatience = 30 * time.Second
-)
-
 func askCommand(runner *api.Runner) *ffcli.Command {
 	var prompt api.Prompt
+	w := watcher{runner: runner}
 	flags := newFlags("ask")
 	flags.StringVar(&prompt.Session, "session", "", "carry on the session with this `id`, with its settings")
-	flags.StringVar(&prompt.Backend, "backend", "", "the `engine` to run (default claude)")
-	flags.StringVar(&prompt.Model, "model", "", "the `model`: an alias such as sonnet, or a full name")
-	flags.StringVar(&prompt.Thinking, "thinking", "", "the thinking `level`: off, low, medium, high, xhigh or max")
-	flags.StringVar(&prompt.Cwd, "cwd", "", "the agent's working `directory` on the hub (default: one of the session's own)")
+	selectionFlags(flags, &prompt.Settings)
+	flags.StringVar(&prompt.Model, "model", "", "the `model`, as \"cortex models\" names it; BACKEND: may be left out")
+	flags.StringVar(&prompt.Channel, "channel", "", "start from the settings of the channel with this `name`")
+	flags.Func("cwd", "the agent's working `directory` on the hub (default: one of the session's own)", func(path string) (err error) {
+		prompt.Cwd, err = filepath.Abs(path)
+		return err
+	})
+	flags.Func("file", "attach the file or image at this `path`; may be repeated", func(path string) error {
+		path, err := filepath.Abs(path)
+		prompt.Files = append(prompt.Files, path)
+		return err
+	})
+	flags.BoolVar(&prompt.Steer, "steer", false, "join the session's running turn instead of waiting for its end")
+	retry := flags.String("retry", "", "go back to before this `turn`, a number or \"last\", and ask again; PROMPT, if given, replaces its text")
 	flags.StringVar(&prompt.Key, "key", "", "a repeat with this `key` prints the first answer and runs nothing")
-	asJSON := flags.Bool("json", false, "print the turn's events as JSON Lines")
+	flags.BoolVar(&w.foreground, "foreground", false, "return with the first answer, without waiting for the agent's background work")
+	flags.BoolVar(&w.asJSON, "json", false, "print the turn's events as JSON Lines")
 	return &ffcli.Command{
 		Name:       "ask",
 		ShortUsage: "cortex ask [FLAGS] PROMPT",
@@ -47,18 +52,21 @@ func askCommand(runner *api.Runner) *ffcli.Command {
 			if err != nil {
 				return err
 			}
-			if prompt.Text, err = readPrompt(words); err != nil {
-				return err
+			if prompt.Session == "" && (prompt.Steer || *retry != "") {
+				return usagef("--steer and --retry need --session")
 			}
-			if prompt.Cwd != "" {
-				if prompt.Cwd, err = filepath.Abs(prompt.Cwd); err != nil {
+			if len(words) > 0 || *retry == "" && len(prompt.Files) == 0 {
+				if prompt.Text, err = readPrompt(words); err != nil {
 					return err
 				}
 			}
-			if prompt.Key == "" {
-				prompt.Key = uuid.NewString()
+			prompt.Key = cmp.Or(prompt.Key, uuid.NewString())
+			if *retry != "" {
+				if err := fillRetry(ctx, runner, &prompt, *retry); err != nil {
+					return err
+				}
 			}
-			return ask(ctx, runner, prompt, *asJSON)
+			return w.ask(ctx, prompt)
 		},
 	}
 }
@@ -83,112 +91,30 @@ func readPrompt(words []string) (string, error) {
 	return text, nil
 }
 
-func ask(ctx context.Context, runner *api.Runner, prompt api.Prompt, asJSON bool) error {
-	untilCtrlC, release := signal.NotifyContext(ctx, os.Interrupt)
-	defer release()
-	context.AfterFunc(untilCtrlC, release) // a second Ctrl-C ends the program
-
-	// Ctrl-C does not cut this short: it takes the receipt to stop the turn.
-	receipt, err := runner.Submit(ctx, prompt)
-	if api.HasCode(err, api.CodeBadPrompt) {
-		return &exitError{status: statusUsage, cause: err}
-	} else if err != nil {
-		return err
+// fillRetry takes from the turn to be replaced what the new prompt leaves out.
+func fillRetry(ctx context.Context, runner *api.Runner, prompt *api.Prompt, which string) error {
+	number, err := strconv.Atoi(which)
+	if which != "last" && (err != nil || number < 1) {
+		return usagef(`--retry takes a turn's number, or "last"`)
 	}
-	say("session %s", receipt.Session)
-	if receipt.Ahead > 0 {
-		say("queued behind %s", countTurns(receipt.Ahead))
-	}
-
-	end, err := followTurn(untilCtrlC, runner, receipt, asJSON)
-	switch {
-	case err == nil:
-		return finishTurn(end, asJSON)
-	case untilCtrlC.Err() == nil:
-		say("the turn is not lost: `cortex events --follow --session %s` shows how it goes", receipt.Session)
-		return err
-	}
-	if _, err := runner.StopTurn(ctx, receipt.Session, receipt.Turn); err != nil {
-		return fmt.Errorf("stop the turn: %w", err)
-	}
-	return &exitError{status: statusCtrlC, cause: errTurnStopped}
-}
-
-var errTurnStopped = errors.New("the turn was stopped")
-
-// followTurn shows a turn's events as they come, and returns its end.
-func followTurn(ctx context.Context, runner *api.Runner, receipt api.Receipt, asJSON bool) (api.Event, error) {
-	silence := time.AfterFunc(modelPatience, func() { say("still waiting for the model; Ctrl-C stops the turn") })
-	defer silence.Stop()
-	var progress turnProgress
-	for e, err := range runner.Follow(ctx, receipt.Session, receipt.Seq-1) {
-		if err != nil {
-			return e, err
-		}
-		if e.Turn != receipt.Turn {
-			continue
-		}
-		if asJSON {
-			if err := printJSON(e); err != nil {
-				return e, err
-			}
-		} else {
-			progress.show(e)
-		}
+	var earlier []api.Event
+	for e, err := range runner.Events(ctx, prompt.Session, 0) {
 		switch {
-		case e.Type == api.EventEnd:
-			return e, nil
-		case e.Type == api.EventToolCall, e.Type == api.EventPrompt && receipt.Ahead > 0:
-			silence.Stop() // the wait is not for the model
-		default:
-			silence.Reset(modelPatience)
+		case err != nil:
+			return err
+		case e.Type == api.EventPrompt && (e.Turn == number || number == 0 && e.Origin == "" && !e.Compact):
+			earlier = append(earlier, e)
+		case e.Status == api.TurnJoined:
+			earlier = slices.DeleteFunc(earlier, func(p api.Event) bool { return p.Turn == e.Turn })
 		}
 	}
-	return api.Event{}, errors.New("the runner stopped sending events")
-}
-
-// turnProgress shows on stderr what leads up to the answer.
-type turnProgress struct {
-	remark string // the model's latest text, held back because it may be the answer
-}
-
-func (p *turnProgress) show(e api.Event) {
-	switch {
-	case e.Type == api.EventText && e.Parent == "":
-		p.flush()
-		p.remark = e.Text
-	case e.Type == api.EventToolCall, e.Type == api.EventToolResult && e.Tool.Failed:
-		p.flush()
-		fmt.Fprintf(os.Stderr, "  %s\n", summarizeEvent(e))
-	case e.Type == api.EventNotice:
-		say("%s", e.Text)
-	case e.Type == api.EventEnd && !strings.Contains(e.Text, strings.TrimSpace(p.remark)):
-		p.flush()
+	if len(earlier) == 0 {
+		return usagef("session %s has no turn %s that a prompt began; `cortex events --session %[1]s` shows its turns", prompt.Session, which)
 	}
-}
-
-func (p *turnProgress) flush() {
-	if p.remark != "" {
-		fmt.Fprintln(os.Stderr, printable(strings.TrimSpace(p.remark), "\n\t"))
+	replaced := earlier[len(earlier)-1]
+	prompt.Replaces, prompt.Text = replaced.Turn, cmp.Or(prompt.Text, replaced.Text)
+	if prompt.Files == nil {
+		prompt.Files = replaced.Files
 	}
-	p.remark = ""
-}
-
-func finishTurn(end api.Event, asJSON bool) error {
-	switch {
-	case end.Error != nil && end.Status == api.TurnInterrupted:
-		return fmt.Errorf("the turn was interrupted: %w", end.Error)
-	case end.Error != nil:
-		return end.Error
-	case end.Status != api.TurnCompleted:
-		return errTurnStopped
-	case asJSON || end.Text == "":
-		return nil
-	}
-	answer := strings.TrimSuffix(end.Text, "\n")
-	if term.IsTerminal(int(os.Stdout.Fd())) {
-		answer = printable(answer, "\n\t")
-	}
-	_, err := fmt.Println(answer)
-	return err
+	return nil
 }

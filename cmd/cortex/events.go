@@ -70,8 +70,18 @@ func summarizeEvent(e api.Event) string {
 		text = summarizeCall(e.Tool)
 	case e.Tool.Failed:
 		text = fmt.Sprintf("%s failed: %s", e.Tool.Name, e.Text)
-	case e.Usage != nil:
-		text = fmt.Sprintf("%s: %d tokens in, %d out", e.Usage.Model, e.Usage.InputTokens, e.Usage.OutputTokens)
+	case e.Type == api.EventUsage && e.Usage != nil:
+		text = fmt.Sprintf("%s: %s tokens in, %s out", e.Usage.Model, api.Count(e.Usage.InputTokens), api.Count(e.Usage.OutputTokens))
+	case e.Type == api.EventCompacted:
+		text = "the conversation has been summarised to make room"
+	case e.Type == api.EventBackground:
+		text = fmt.Sprintf("%d running", e.Tasks.Running)
+	case e.Type == api.EventSettings:
+		text = describeSettings(e.Settings)
+	case e.Type == api.EventSettled:
+		text = fmt.Sprintf("turn %d %s", e.Turn, cmp.Or(e.Error, &api.Error{}).Message)
+	case e.Status == api.TurnJoined:
+		text = fmt.Sprintf("turn %d joined turn %d", e.Turn, e.Into)
 	case e.Error != nil:
 		text = fmt.Sprintf("turn %d %s: %s", e.Turn, e.Status, e.Error.Message)
 	case e.Type == api.EventEnd:

@@ -25,8 +25,8 @@ func sessionsCommand(runner *api.Runner) *ffcli.Command {
 			if err != nil {
 				return err
 			}
-			return printRows(sessions, *asJSON, "ID STATE TURNS QUEUED BACKEND ACTIVE TITLE", func(s api.Session) []string {
-				return []string{s.ID, sessionState(s), strconv.Itoa(s.Turns), strconv.Itoa(s.Queued), s.Backend, ago(s.UpdatedAt), s.Title}
+			return printRows(sessions, *asJSON, "ID STATE TURNS QUEUED MODEL ACTIVE TITLE", func(s api.Session) []string {
+				return []string{s.ID, sessionState(s), strconv.Itoa(s.Turns), strconv.Itoa(s.Queued), s.ModelID(), ago(s.UpdatedAt), s.Title}
 			})
 		},
 	}
@@ -34,6 +34,9 @@ func sessionsCommand(runner *api.Runner) *ffcli.Command {
 
 // sessionState says of an idle session how its last turn went wrong, if it did.
 func sessionState(s api.Session) string {
+	if s.State == api.SessionIdle && s.Background > 0 {
+		return "background"
+	}
 	if s.State == api.SessionIdle && s.LastStatus != api.TurnCompleted {
 		return string(s.LastStatus)
 	}

@@ -34,7 +34,7 @@ func TestSystemd(t *testing.T) {
 	self, _ := os.Executable()
 	mustRun(t, "make", "-C", top, "install", "PREFIX="+filepath.Join(public, "prefix"), "BIN="+filepath.Join(public, "build"))
 	mustRun(t, "cp", "-r", self, "testdata/systemd", public)
-	mustRun(t, "cp", "-L", model.Claude(t), filepath.Join(public, "prefix", "bin"))
+	mustRun(t, "cp", "-L", model.Engine(t, "claude"), filepath.Join(public, "prefix", "bin"))
 	mustRun(t, "chmod", "-R", "a+rX", public)
 	files, _ := filepath.Glob(filepath.Join(public, "systemd", "*.txtar"))
 	for _, script := range files {

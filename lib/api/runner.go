@@ -27,6 +27,11 @@ func (r *Runner) Sessions(ctx context.Context) ([]Session, error) {
 	return call[[]Session](ctx, r.client, http.MethodGet, "/v1/sessions", nil)
 }
 
+// Session describes one session.
+func (r *Runner) Session(ctx context.Context, session string) (Session, error) {
+	return call[Session](ctx, r.client, http.MethodGet, sessionPath(session), nil)
+}
+
 // WatchSessions yields every session, then each one again when it has new events. After a restart
 // of the runner it yields every session again.
 func (r *Runner) WatchSessions(ctx context.Context) iter.Seq2[Session, error] {
@@ -35,18 +40,23 @@ func (r *Runner) WatchSessions(ctx context.Context) iter.Seq2[Session, error] {
 
 // Events yields the events that a session has after the sequence number after.
 func (r *Runner) Events(ctx context.Context, session string, after int) iter.Seq2[Event, error] {
-	return r.events(ctx, session, after, false)
+	return r.events(ctx, session, after, "")
 }
 
 // Follow is Events without an end. It misses and repeats nothing when the runner restarts.
 func (r *Runner) Follow(ctx context.Context, session string, after int) iter.Seq2[Event, error] {
-	return r.events(ctx, session, after, true)
+	return r.events(ctx, session, after, "&follow=true")
 }
 
-func (r *Runner) events(ctx context.Context, session string, after int, follow bool) iter.Seq2[Event, error] {
+// FollowLive is Follow with deltas too.
+func (r *Runner) FollowLive(ctx context.Context, session string, after int) iter.Seq2[Event, error] {
+	return r.events(ctx, session, after, "&follow=true&deltas=true")
+}
+
+func (r *Runner) events(ctx context.Context, session string, after int, options string) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		last := after
-		path := func() string { return fmt.Sprintf("%s/events?after=%d&follow=%t", sessionPath(session), last, follow) }
+		path := func() string { return fmt.Sprintf("%s/events?after=%d%s", sessionPath(session), last, options) }
 		for event, err := range stream[Event](ctx, r.client, path) {
 			last = event.Seq
 			if !yield(event, err) {
@@ -66,6 +76,9 @@ func (r *Runner) AllEvents(ctx context.Context, follow bool) iter.Seq2[Event, er
 				return true
 			}
 			for event, err := range r.Events(ctx, s.ID, last[s.ID]) {
+				if HasCode(err, CodeNoSession) { // it has just expired
+					break
+				}
 				last[s.ID] = event.Seq
 				if !yield(event, err) || err != nil {
 					return false

@@ -10,15 +10,23 @@ type EventType string
 
 // Every turn has exactly one end, and at most one start.
 const (
-	EventPrompt     EventType = "prompt"      // Key, Text, Settings: accepted and queued
+	EventPrompt     EventType = "prompt"      // Key, Text, Settings and the rest of an Input: accepted and queued
 	EventStart      EventType = "start"       // Resume, Origin: handed to the engine
 	EventText       EventType = "text"        // Text
 	EventThinking   EventType = "thinking"    // Text
 	EventToolCall   EventType = "tool_call"   // Tool
 	EventToolResult EventType = "tool_result" // Tool, Text
+	EventCompacted  EventType = "compacted"   // the engine has summarised the conversation to make room
+	EventBackground EventType = "background"  // Tasks: they have changed
 	EventNotice     EventType = "notice"      // Text: from Cortex, not the model
 	EventUsage      EventType = "usage"       // Usage: spent since the last such event
-	EventEnd        EventType = "end"         // Status, and Text (the answer) or Error
+	EventEnd        EventType = "end"         // Status, and Text (the answer) or Error; Tasks, if a settled event follows
+	EventSettled    EventType = "settled"     // Text: the answer with all its continuations
+	EventSettings   EventType = "settings"    // Settings: chosen between prompts
+
+	// EventDelta is Text that the model is writing, from the byte Offset of its present block on. It is
+	// sent only to followers that ask, and never stored: the text event that follows has the whole block.
+	EventDelta EventType = "delta"
 )
 
 // A TurnStatus says how a turn ended.
@@ -30,6 +38,7 @@ const (
 	TurnFailed      TurnStatus = "failed"
 	TurnStopped     TurnStatus = "stopped"     // on request
 	TurnInterrupted TurnStatus = "interrupted" // its engine or the runner went away
+	TurnJoined      TurnStatus = "joined"      // it steers the turn Into, whose end answers both
 )
 
 // OriginEngine marks a turn that no prompt asked for: the engine began it when a background task ended.
@@ -45,16 +54,23 @@ type Event struct {
 	Turn    int       `json:"turn,omitempty"`
 	Parent  string    `json:"parent,omitempty"` // the tool call whose subagent this comes from
 
-	Key      string     `json:"key,omitempty"`
-	Settings Settings   `json:"settings,omitzero"`
-	Origin   string     `json:"origin,omitempty"`
-	Resume   string     `json:"resume,omitempty"` // the engine's own name for the conversation
-	Tool     ToolUse    `json:"tool,omitzero"`
-	Usage    *Usage     `json:"usage,omitempty"`
-	Status   TurnStatus `json:"status,omitempty"`
-	Error    *Error     `json:"error,omitempty"`
-	Text     string     `json:"text,omitempty"`
+	Key      string   `json:"key,omitempty"`
+	Settings Settings `json:"settings,omitzero"`
+	Handling
+	Resume     string     `json:"resume,omitempty"`     // the engine's own name for the conversation
+	Checkpoint string     `json:"checkpoint,omitempty"` // and for the place in it where a turn ended
+	Tool       ToolUse    `json:"tool,omitzero"`
+	Usage      *Usage     `json:"usage,omitempty"`
+	Tasks      Tasks      `json:"tasks,omitzero"`
+	Status     TurnStatus `json:"status,omitempty"`
+	Into       int        `json:"into,omitempty"`
+	Error      *Error     `json:"error,omitempty"`
+	Offset     int        `json:"offset,omitempty"`
+	Text       string     `json:"text,omitempty"`
 }
+
+// Continues reports, of a start, whether the turn goes on from an earlier one's background work.
+func (e Event) Continues() bool { return e.Origin == OriginEngine }
 
 // ToolUse describes a tool call, and again its result.
 type ToolUse struct {
@@ -64,12 +80,36 @@ type ToolUse struct {
 	Failed bool            `json:"failed,omitempty"`
 }
 
-// Usage is what was spent on one model.
+// Tasks counts the work that an engine has in the background.
+type Tasks struct {
+	Running    int `json:"running,omitempty"`
+	Unreported int `json:"unreported,omitempty"` // ended, and the model has yet to hear of it
+}
+
+// Usage is what was spent on one model. What the provider did not report is absent, which is not zero.
 type Usage struct {
-	Model            string   `json:"model"`
-	InputTokens      int      `json:"inputTokens"`
-	OutputTokens     int      `json:"outputTokens"`
-	CacheReadTokens  int      `json:"cacheReadTokens"`
-	CacheWriteTokens int      `json:"cacheWriteTokens"`
-	CostUSD          *float64 `json:"costUsd,omitempty"` // absent when unknown
+	Provider         string   `json:"provider,omitempty"`
+	Model            string   `json:"model,omitempty"`
+	InputTokens      *int     `json:"inputTokens,omitempty"` // not counting those of the cache
+	OutputTokens     *int     `json:"outputTokens,omitempty"`
+	CacheReadTokens  *int     `json:"cacheReadTokens,omitempty"`
+	CacheWriteTokens *int     `json:"cacheWriteTokens,omitempty"`
+	CostUSD          *float64 `json:"costUsd,omitempty"`
+}
+
+// Add adds what other knows.
+func (u *Usage) Add(other Usage) {
+	u.InputTokens, u.OutputTokens = sum(u.InputTokens, other.InputTokens), sum(u.OutputTokens, other.OutputTokens)
+	u.CacheReadTokens, u.CacheWriteTokens = sum(u.CacheReadTokens, other.CacheReadTokens), sum(u.CacheWriteTokens, other.CacheWriteTokens)
+	u.CostUSD = sum(u.CostUSD, other.CostUSD)
+}
+
+func sum[N int | float64](a, b *N) *N {
+	switch {
+	case a == nil:
+		return b
+	case b == nil:
+		return a
+	}
+	return new(*a + *b)
 }

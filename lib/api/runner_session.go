@@ -6,6 +6,8 @@ import "time"
 const (
 	MaxPromptSize = 1 << 20
 	MaxKeySize    = 200
+	MaxFiles      = 20
+	MaxFileSize   = 200 << 20
 )
 
 // Codes of the runner's errors.
@@ -15,20 +17,51 @@ const (
 	CodeKeyReused = "key-reused"
 	CodeNoEngine  = "no-engine"
 	CodeNoLogin   = "no-login"
+	// A turn fails with one of these when its provider is out of quota, or down.
+	CodeRateLimited = "rate-limited"
+	CodeOutage      = "outage"
 )
 
-// Settings say which engine runs a turn, and where.
+// Settings say which engine runs a turn, and where. An empty model or thinking level is the engine's own default.
 type Settings struct {
 	Backend  string `json:"backend,omitempty"`
+	Provider string `json:"provider,omitempty"` // on a backend that has several
 	Model    string `json:"model,omitempty"`
 	Thinking string `json:"thinking,omitempty"`
-	Cwd      string `json:"cwd,omitempty"` // on the hub
+	Mode     string `json:"mode,omitempty"` // the route to the provider, which decides who pays
+	Cwd      string `json:"cwd,omitempty"`  // on the hub
 }
+
+// Anthropic's usual modes.
+const (
+	ModePlan = "plan" // a subscription
+	ModeAPI  = "api"  // a metered key
+)
+
+// Default, as a model or thinking level in a request, goes back to the engine's own.
+const Default = "default"
 
 // Input is what one turn is asked to do. A setting left empty stays as the session has it.
 type Input struct {
 	Text string `json:"text"`
 	Settings
+	Handling
+}
+
+// Handling is what a prompt has besides its text and settings.
+type Handling struct {
+	// Files are absolute paths on the hub. The session keeps copies, which its events name.
+	Files []string `json:"files,omitempty"`
+	// Steer joins the running turn, if there is one, instead of waiting for its end.
+	Steer bool `json:"steer,omitempty"`
+	// Replaces is an earlier turn. The conversation goes on from just before it.
+	Replaces int `json:"replaces,omitempty"`
+	// Compact has the engine summarise the conversation. There is no text.
+	Compact bool `json:"compact,omitempty"`
+	// Channel is where the prompt was written, such as "slack:C024BE91L".
+	Channel string `json:"channel,omitempty"`
+	// Origin says what sent a prompt that no person did.
+	Origin string `json:"origin,omitempty"`
 }
 
 // A Prompt is the body of POST /v1/prompts.
@@ -66,6 +99,9 @@ type Session struct {
 	Settings
 	Turns      int        `json:"turns"`
 	Queued     int        `json:"queued"`
+	Background int        `json:"background,omitempty"` // tasks that go on between turns
+	CostUSD    *float64   `json:"costUsd,omitempty"`    // of what is known
+	Channel    string     `json:"channel,omitempty"`    // of the latest prompt that named one
 	LastStatus TurnStatus `json:"lastStatus,omitempty"`
 	LastSeq    int        `json:"lastSeq"`
 	CreatedAt  time.Time  `json:"createdAt"`

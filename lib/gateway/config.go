@@ -6,9 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
-	"os"
 	"slices"
-	"syscall"
 	"time"
 
 	"cortex/lib/api"
@@ -53,18 +51,9 @@ func (g *gateway) problem() error { return g.currentConfig().problem() }
 
 // catchUp reloads a registry that was saved so lately that its watcher has yet to report it.
 func (g *gateway) catchUp() {
-	if registryVersion(g.home) != g.currentConfig().version {
+	if home.Stamp(machines.Path(g.home)) != g.currentConfig().version {
 		g.reload()
 	}
-}
-
-// registryVersion changes whenever the file does.
-func registryVersion(dir home.Dir) string {
-	info, err := os.Stat(machines.Path(dir))
-	if err != nil {
-		return ""
-	}
-	return fmt.Sprint(info.Sys().(*syscall.Stat_t).Ino, info.Size(), info.ModTime().UnixNano())
 }
 
 func (g *gateway) reload() {
@@ -72,7 +61,7 @@ func (g *gateway) reload() {
 	defer g.reloading.Unlock()
 	old := g.currentConfig()
 	next := old
-	next.version = registryVersion(g.home)
+	next.version = home.Stamp(machines.Path(g.home))
 	registry, err := machines.Load(g.home)
 	if next.registryErr = err; err == nil {
 		next.registry, next.hasRegistry = registry, true

@@ -2,12 +2,15 @@ package home
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"reflect"
+	"strings"
 
 	"github.com/tailscale/hujson"
 	"golang.org/x/text/encoding/unicode"
@@ -54,6 +57,32 @@ func ReadDocument(path string) (*Document, error) {
 	return ParseDocument(path, f)
 }
 
+// ReadOptional is ReadDocument for a file that holds an object, and may be missing or empty.
+func ReadOptional(path string) (*Document, error) {
+	doc, err := ReadDocument(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errEmpty) {
+		return ParseDocument(path, strings.NewReader("{\n}\n"))
+	}
+	if err == nil && doc.Root.Value.Kind() != '{' {
+		return nil, doc.Errorf(doc.Root.StartOffset, "the file must hold an object, in { }")
+	}
+	return doc, err
+}
+
+// EditJSON changes such a file under its lock. Comments, order and unknown keys stay.
+func EditJSON(path string, change func(doc *Document, root *hujson.Object) error) error {
+	return Locked(path, func() error {
+		doc, err := ReadOptional(path)
+		if err != nil {
+			return err
+		}
+		if err := change(doc, doc.Root.Value.(*hujson.Object)); err != nil {
+			return err
+		}
+		return WriteFile(path, doc.Root.Pack(), 0o600)
+	})
+}
+
 // ParseDocument parses a file's content. Its errors name path.
 func ParseDocument(path string, content io.Reader) (*Document, error) {
 	text, err := readText(path, content)
@@ -97,6 +126,11 @@ func (d *Document) Decode(v hujson.Value, out any) error {
 func (d *Document) Errorf(offset int, format string, args ...any) error {
 	line := 1 + bytes.Count(d.text[:min(offset, len(d.text))], []byte("\n"))
 	return fmt.Errorf("%s: line %d: %w", d.Path, line, fmt.Errorf(format, args...))
+}
+
+// ErrorAt is Errorf for the value at a JSON pointer.
+func (d *Document) ErrorAt(pointer, format string, args ...any) error {
+	return d.Errorf(cmp.Or(d.Root.Find(pointer), &d.Root).StartOffset, format, args...)
 }
 
 // ReadJSON stores the whole document at path in out.

@@ -65,3 +65,17 @@ func jsonValue(value any) hujson.ValueTrimmed {
 	parsed, _ := hujson.Parse(text)
 	return parsed.Value
 }
+
+// DeleteElement removes an element from a list of a Document, as SetMembers removes a key.
+func DeleteElement(list *hujson.Array, i int) {
+	asObject := hujson.Object{AfterExtra: list.AfterExtra}
+	for _, element := range list.Elements {
+		asObject.Members = append(asObject.Members, hujson.ObjectMember{Name: hujson.Value{BeforeExtra: element.BeforeExtra}, Value: element})
+	}
+	deleteMember(&asObject, i)
+	list.Elements, list.AfterExtra = nil, asObject.AfterExtra
+	for _, member := range asObject.Members {
+		member.Value.BeforeExtra = member.Name.BeforeExtra
+		list.Elements = append(list.Elements, member.Value)
+	}
+}

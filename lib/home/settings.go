@@ -1,26 +1,42 @@
 package home
 
-import (
-	"errors"
-	"io/fs"
-)
+import "cmp"
 
 // Settings is config/settings.json.
 type Settings struct {
-	ClientUpdates bool `json:"clientHotReloadEnabled"`
+	ClientUpdates    bool `json:"clientHotReloadEnabled"`
+	RetentionDays    int  `json:"sessionRetentionDays"`
+	CompactReserve   int  `json:"piCompactReserveTokens"`
+	MaxContextTokens *int `json:"maxContextTokens"`
 }
 
 // DefaultSettings apply to the keys that the file lacks.
-var DefaultSettings = Settings{ClientUpdates: true}
+var DefaultSettings = Settings{ClientUpdates: true, RetentionDays: 90, CompactReserve: 16384}
 
 // SettingsPath is where that file is.
 func SettingsPath(d Dir) string { return d.Config("settings.json") }
 
-// Settings reads the file, which is optional.
+// Settings reads the file, which is optional. One bad value rejects it.
 func (d Dir) Settings() (Settings, error) {
 	s := DefaultSettings
-	if err := ReadJSON(SettingsPath(d), &s); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errEmpty) {
+	doc, err := ReadOptional(SettingsPath(d))
+	if err == nil {
+		err = doc.Decode(doc.Root, &s)
+	}
+	if err != nil {
 		return Settings{}, err
 	}
-	return s, nil
+	return s, cmp.Or(
+		within(doc, "sessionRetentionDays", &s.RetentionDays, 1, 36500),
+		within(doc, "piCompactReserveTokens", &s.CompactReserve, 1024, 131072),
+		within(doc, "maxContextTokens", s.MaxContextTokens, 100_000, 1_000_000),
+	)
+}
+
+// within checks a value unless it is nil.
+func within[N int | float64](doc *Document, key string, value *N, least, most N) error {
+	if value == nil || least <= *value && *value <= most {
+		return nil
+	}
+	return doc.ErrorAt("/"+key, "%q must be from %v to %v, not %v", key, least, most, *value)
 }

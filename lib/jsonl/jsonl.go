@@ -58,11 +58,13 @@ func wholeLines(file *os.File) (int64, error) {
 	return 0, err
 }
 
-// Append adds one record, or on failure nothing. It survives the process at once, and a power cut after Sync.
-func (l *Log) Append(record any) error {
+// Append adds records, or on failure nothing. They survive the process at once, and a power cut after Sync.
+func (l *Log) Append(records ...any) error {
 	var line bytes.Buffer
-	if err := NewEncoder(&line).Encode(record); err != nil {
-		return err
+	for _, record := range records {
+		if err := NewEncoder(&line).Encode(record); err != nil {
+			return err
+		}
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

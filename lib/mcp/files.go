@@ -10,6 +10,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"cortex/lib/api"
+	"cortex/lib/picture"
 	"cortex/lib/wire"
 )
 
@@ -114,4 +115,16 @@ func (s *server) edit(ctx context.Context, call *sdk.CallToolRequest, in editInp
 	}
 	result := textResult(fmt.Sprintf("Edited %s on %s", in.Path, in.Device))
 	return s.instructions.attach(ctx, result, target{device: in.Device, path: in.Path}, change.Instructions), nil
+}
+
+func showImage(data []byte) ([]sdk.Content, error) {
+	shown, err := picture.Fit(data)
+	if err != nil {
+		return nil, err
+	}
+	content := []sdk.Content{&sdk.ImageContent{Data: shown.Data, MIMEType: shown.MIME}}
+	if shown.Note != "" {
+		content = append(content, &sdk.TextContent{Text: shown.Note})
+	}
+	return content, nil
 }

@@ -32,6 +32,7 @@ func (s *Session) String() string { return string(*s) }
 type server struct {
 	protocol     *sdk.Server
 	gateway      *api.Gateway
+	runner       *api.Runner
 	session      Session
 	instructions *instructionLog
 }
@@ -45,11 +46,15 @@ func NewServer(ctx context.Context, dir home.Dir, session Session) *sdk.Server {
 			&sdk.ServerOptions{Capabilities: &sdk.ServerCapabilities{}}, // tools only: the default adds logging
 		),
 		gateway:      api.NewGateway(dir),
+		runner:       api.NewRunner(dir),
 		session:      session,
 		instructions: openInstructionLog(dir, session),
 	}
 	s.addDeviceTools()
 	s.addJobTool()
+	if session != "" {
+		s.addCostTool()
+	}
 	followCatalogue(ctx, s.gateway, s.addRemoteTools)
 	return s.protocol
 }

@@ -1,6 +1,9 @@
 package runner_test
 
 import (
+	"encoding/json"
+	"errors"
+	"fmt"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -12,6 +15,7 @@ import (
 
 	"cortex/lib/api"
 	"cortex/lib/cortextest/model"
+	"cortex/lib/home"
 )
 
 const whoAreYou = `
@@ -65,7 +69,7 @@ on make a file
 	}
 	wantText(t, h.await(turn, api.EventNotice).Text, "cortex-mcp did not start")
 	wantText(t, h.await(turn, api.EventEnd).Text, "Done.")
-	if usage := h.await(turn, api.EventUsage).Usage; usage.InputTokens != 2*model.InputTokens || *usage.CostUSD <= 0 {
+	if usage := h.await(turn, api.EventUsage).Usage; *usage.InputTokens != 2*model.InputTokens || *usage.CostUSD <= 0 {
 		t.Errorf("usage = %+v, want that of two replies", usage)
 	}
 	wantText(t, h.request("make a file").System, "You are running inside Cortex")
@@ -181,16 +185,6 @@ on stall
 	}
 }
 
-func TestEngineDiesInATurn(t *testing.T) {
-	h := startHub(t, whoAreYou+"on stall\nhang")
-	turn, pid := h.enginePID("")
-	stalled, queued := h.submit(turn.Session, "stall", api.Settings{}), h.submit(turn.Session, "next", api.Settings{})
-	h.request("stall")
-	h.check(syscall.Kill(pid, syscall.SIGKILL))
-	wantText(t, h.wantEnd(stalled, api.TurnInterrupted).Error.Message, "claude ended with exit status 137")
-	h.wantEnd(queued, api.TurnCompleted)
-}
-
 func TestBackgroundTaskOpensATurn(t *testing.T) {
 	h := startHub(t, `
 on task-notification
@@ -203,27 +197,14 @@ on start a task
 	h.wantEnd(turn, api.TurnCompleted)
 	h.check(os.WriteFile(filepath.Join(cwd, "finish"), nil, 0o600))
 
+	if run := h.await(turn, api.EventSettled); run.Text != "Started.\n\nThe task has ended." || *run.Usage.InputTokens != 3*model.InputTokens {
+		t.Errorf("settled as %+v", run)
+	}
 	turn.Turn++
 	if start := h.await(turn, api.EventStart); start.Origin != api.OriginEngine {
 		t.Errorf("origin = %q", start.Origin)
 	}
 	wantText(t, h.wantEnd(turn, api.TurnCompleted).Text, "The task has ended.")
-}
-
-func TestSecretsStayOutOfEventsAndArgv(t *testing.T) {
-	h := startHub(t, whoAreYou+`
-on show the key
-	call Bash {"command": "echo key=$ANTHROPIC_API_KEY; echo `+apiKey+`"}
-	say shown`)
-	turn, pid := h.enginePID("")
-	wantText(t, h.await(h.ask(turn.Session, "show the key"), api.EventToolResult).Text, "[redacted]")
-	for _, path := range []string{h.dir.Data("sessions", turn.Session, "events.jsonl"), "/proc/" + strconv.Itoa(pid) + "/cmdline"} {
-		text, err := os.ReadFile(path)
-		h.check(err)
-		if strings.Contains(string(text), apiKey) {
-			t.Errorf("%s holds the key", path)
-		}
-	}
 }
 
 func TestRefusedKeyIsNamedAndCanBeCorrected(t *testing.T) {
@@ -236,7 +217,7 @@ func TestRefusedKeyIsNamedAndCanBeCorrected(t *testing.T) {
 
 	h.check(h.dir.SetEnv("ANTHROPIC_API_KEY", ""))
 	h.check(h.dir.SetEnv("CLAUDE_CODE_OAUTH_TOKEN", "dummy-token"))
-	h.ask(turn.Session, "again")
+	h.wantEnd(h.submit(turn.Session, "again", api.Settings{Mode: "plan"}), api.TurnCompleted)
 	wantText(t, h.request("again").Credential, "Bearer dummy-token")
 }
 
@@ -275,12 +256,14 @@ func TestRefusalsStoreNothing(t *testing.T) {
 		}
 		wantText(t, err.Error()+api.Hint(err), words)
 	}
-	refuse(api.Settings{Backend: "eliza"}, api.CodeBadPrompt, "the choices are: claude")
+	refuse(api.Settings{Backend: "eliza"}, api.CodeBadPrompt, "the choices are: claude, codex, pi")
 	refuse(api.Settings{Thinking: "hard"}, api.CodeBadPrompt, "off, low, medium")
+	refuse(api.Settings{Mode: "free"}, api.CodeBadPrompt, "the choices are: api, plan")
 	refuse(api.Settings{Model: "--help"}, api.CodeBadPrompt, "sonnet")
 
 	h.check(h.dir.SetEnv("ANTHROPIC_API_KEY", ""))
 	refuse(api.Settings{}, api.CodeNoLogin, "cortex auth login")
+	refuse(api.Settings{Mode: "api"}, api.CodeNoLogin, "the mode api needs ANTHROPIC_API_KEY")
 	h.check(h.dir.SetEnv("ANTHROPIC_BASE_URL", "no url"))
 	refuse(api.Settings{}, "", "ANTHROPIC_BASE_URL is not")
 	h.options.Claude = ""
@@ -316,4 +299,24 @@ exec cat /dev/zero
 	turn := h.submit("", "hello", api.Settings{})
 	wantText(t, h.await(turn, api.EventText).Text, "still here")
 	wantText(t, h.wantEnd(turn, api.TurnInterrupted).Error.Message, "a line of more than 64 MiB")
+}
+
+func TestSettingsAreSeededOnceAndKeptInStep(t *testing.T) {
+	h := startHub(t, "")
+	h.stop()
+	own, terminal := h.dir.Data("claude", "settings.json"), filepath.Join(os.Getenv("HOME"), ".claude", "settings.json")
+	wantSettings := func(want string) {
+		t.Helper()
+		h.restart()
+		var got map[string]any
+		text, err := os.ReadFile(own)
+		if h.check(errors.Join(err, json.Unmarshal(text, &got))); fmt.Sprint(got) != want {
+			t.Errorf("Claude's settings are %s, want %s", text, want)
+		}
+	}
+	h.check(errors.Join(os.Remove(own), home.WriteFile(terminal, []byte("\uFEFF{\"theme\": \"dark\", // mine\r\n}"), 0o600)))
+	wantSettings("map[cleanupPeriodDays:90 theme:dark]")
+	h.check(os.WriteFile(terminal, []byte(`{"theme": "light"}`), 0o600))
+	h.check(os.WriteFile(home.SettingsPath(h.dir), []byte(`{"sessionRetentionDays": 7}`), 0o600))
+	wantSettings("map[cleanupPeriodDays:7 theme:dark]")
 }

@@ -3,6 +3,7 @@ package runner_test
 import (
 	"context"
 	"crypto/rand"
+	"flag"
 	"net"
 	"os"
 	"sync"
@@ -21,8 +22,7 @@ const apiKey = "sk-ant-dummy-0123456789"
 
 func TestMain(m *testing.M) {
 	proctree.KeepIfAsked()
-	_, _ = model.FindClaude() // remembered, for it needs the environment
-	os.Clearenv()             // no engine may see the developer's settings or keys
+	os.Clearenv() // no engine may see the developer's settings or keys
 	os.Exit(m.Run())
 }
 
@@ -40,7 +40,9 @@ type hub struct {
 
 func startHub(t *testing.T, script string) *hub {
 	t.Helper()
-	h := &hub{t: t, options: runner.Options{Claude: model.Claude(t), EngineIdle: time.Hour}, dir: home.Dir(t.TempDir())}
+	h := &hub{t: t, dir: home.Dir(t.TempDir())}
+	h.options.Register(new(flag.FlagSet))
+	h.options.Claude = model.Engine(t, "claude")
 	t.Setenv("PATH", "/usr/bin:/bin")
 	t.Setenv("HOME", t.TempDir())
 	t.Setenv("GORACE", "atexit_sleep_ms=0")
@@ -111,7 +113,7 @@ func (h *hub) await(turn api.Receipt, kind api.EventType) api.Event {
 		if e.Turn == turn.Turn && e.Type == kind {
 			return e
 		}
-		if e.Turn == turn.Turn && e.Type == api.EventEnd {
+		if e.Turn == turn.Turn && e.Type == api.EventEnd && e.Tasks == (api.Tasks{}) {
 			h.t.Fatalf("turn %d ended with no %s event: %s %v", e.Turn, kind, e.Status, e.Error)
 		}
 	}

@@ -2,10 +2,11 @@ package runner
 
 import (
 	"cmp"
+	"context"
 	"net/http"
+	"strconv"
 
 	"cortex/lib/api"
-	"cortex/lib/runner/engine"
 	"cortex/lib/runner/session"
 	"cortex/lib/service"
 )
@@ -13,27 +14,27 @@ import (
 // maxRequestSize has room for a prompt whose every byte JSON escapes.
 const maxRequestSize = 7 * api.MaxPromptSize
 
-type handlers struct {
-	sessions *session.Store
-	backends engine.Backends
-}
-
-func routes(sessions *session.Store, backends engine.Backends) *http.ServeMux {
-	h := handlers{sessions, backends}
+func (r *runner) routes() *http.ServeMux {
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST /v1/prompts", replying(h.submit))
-	mux.HandleFunc("GET /v1/sessions", h.listSessions)
-	mux.HandleFunc("GET /v1/sessions/{id}/events", h.streamEvents)
-	mux.HandleFunc("POST /v1/sessions/{id}/stop", replying(h.stop))
-	mux.HandleFunc("POST /v1/stop-all", replying(h.stopAll))
-	mux.HandleFunc("GET /v1/login-command", replying(h.loginCommand))
+	mux.HandleFunc("POST /v1/prompts", taking(r.submit))
+	mux.HandleFunc("GET /v1/sessions", r.listSessions)
+	mux.HandleFunc("GET /v1/sessions/{id}", replying(r.describe))
+	mux.HandleFunc("GET /v1/sessions/{id}/events", r.streamEvents)
+	mux.HandleFunc("POST /v1/sessions/{id}/stop", inSession(r, stop))
+	mux.HandleFunc("POST /v1/stop-all", replying(func(req *http.Request) (any, error) { return r.sessions.StopAll(req.Context()) }))
+	mux.HandleFunc("POST /v1/selection", taking(r.sessions.Choose))
+	mux.HandleFunc("GET /v1/models", replying(r.catalogue))
+	mux.HandleFunc("POST /v1/models/default", taking(r.selector.SetDefault))
+	mux.HandleFunc("POST /v1/models/favorite", taking(r.selector.SetFavorite))
+	mux.HandleFunc("GET /v1/costs", replying(r.reportCosts))
+	mux.HandleFunc("GET /v1/login-command", replying(r.loginCommand))
 	return mux
 }
 
 // replying sends what a handler returns.
-func replying(handle func(http.ResponseWriter, *http.Request) (any, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		if reply, err := handle(w, r); err != nil {
+func replying(handle func(*http.Request) (any, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, req *http.Request) {
+		if reply, err := handle(req); err != nil {
 			service.Fail(w, err)
 		} else {
 			service.Reply(w, reply)
@@ -41,34 +42,63 @@ func replying(handle func(http.ResponseWriter, *http.Request) (any, error)) http
 	}
 }
 
-func (h handlers) submit(w http.ResponseWriter, r *http.Request) (any, error) {
-	var prompt api.Prompt
-	if err := service.Decode(w, r, maxRequestSize, &prompt); err != nil {
-		return nil, err
+// taking is replying for a handler that takes the request's body, which may be absent.
+func taking[In, Out any](handle func(context.Context, In) (Out, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, req *http.Request) {
+		replying(func(req *http.Request) (any, error) {
+			var body In
+			if req.ContentLength != 0 {
+				if err := service.Decode(w, req, maxRequestSize, &body); err != nil {
+					return nil, err
+				}
+			}
+			return handle(req.Context(), body)
+		})(w, req)
 	}
-	return h.sessions.Submit(r.Context(), prompt.Session, prompt.Key, prompt.Input)
 }
 
-func (h handlers) stop(w http.ResponseWriter, r *http.Request) (any, error) {
-	s, err := h.sessions.Get(r.PathValue("id"))
+// inSession is taking for a handler that acts on the session in the path.
+func inSession[In, Out any](r *runner, handle func(context.Context, *session.Session, In) (Out, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, req *http.Request) {
+		s, err := r.sessions.Get(req.PathValue("id"))
+		if err != nil {
+			service.Fail(w, err)
+			return
+		}
+		taking(func(ctx context.Context, body In) (Out, error) { return handle(ctx, s, body) })(w, req)
+	}
+}
+
+func (r *runner) submit(ctx context.Context, prompt api.Prompt) (*api.Receipt, error) {
+	return r.sessions.Submit(ctx, prompt.Session, prompt.Key, prompt.Input)
+}
+
+func (r *runner) describe(req *http.Request) (any, error) {
+	s, err := r.sessions.Get(req.PathValue("id"))
 	if err != nil {
 		return nil, err
 	}
-	var request api.StopRequest
-	if r.ContentLength != 0 {
-		if err := service.Decode(w, r, maxRequestSize, &request); err != nil {
-			return nil, err
-		}
+	return s.Info(), nil
+}
+
+func stop(ctx context.Context, s *session.Session, request api.StopRequest) (api.Stopped, error) {
+	return s.Stop(ctx, request.Turn)
+}
+
+func (r *runner) catalogue(req *http.Request) (any, error) {
+	return r.selector.Catalogue(req.Context(), req.FormValue("backend"))
+}
+
+func (r *runner) reportCosts(req *http.Request) (any, error) {
+	days, err := strconv.Atoi(cmp.Or(req.FormValue("days"), "0"))
+	if err != nil {
+		return nil, &api.Error{Status: http.StatusBadRequest, Message: "days must be a whole number"}
 	}
-	return s.Stop(r.Context(), request.Turn)
+	return r.costs.Report(api.CostQuery{By: req.FormValue("by"), Days: days, Session: req.FormValue("session"), Project: req.FormValue("project")})
 }
 
-func (h handlers) stopAll(_ http.ResponseWriter, r *http.Request) (any, error) {
-	return h.sessions.StopAll(r.Context())
-}
-
-func (h handlers) loginCommand(_ http.ResponseWriter, r *http.Request) (any, error) {
-	backend, err := h.backends.Get(cmp.Or(r.FormValue("backend"), defaultBackend))
+func (r *runner) loginCommand(req *http.Request) (any, error) {
+	backend, err := r.backends.Get(cmp.Or(req.FormValue("backend"), defaultBackend))
 	if err != nil {
 		return nil, err
 	}

@@ -3,70 +3,167 @@ package runner
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
+	"os"
+	"sync"
 	"time"
 
+	"github.com/gofrs/flock"
+
+	"cortex/lib/api"
 	"cortex/lib/home"
+	"cortex/lib/notice"
+	"cortex/lib/runner/cost"
 	"cortex/lib/runner/engine"
+	"cortex/lib/runner/engine/child"
 	"cortex/lib/runner/engine/claude"
-	"cortex/lib/runner/proctree"
+	"cortex/lib/runner/engine/codex"
+	"cortex/lib/runner/engine/pi"
+	"cortex/lib/runner/live"
+	"cortex/lib/runner/outfit"
+	"cortex/lib/runner/selection"
 	"cortex/lib/runner/session"
-	"cortex/lib/runner/skills"
 	"cortex/lib/service"
 )
 
 const (
 	unit           = "cortex-runner.service"
 	defaultBackend = claude.Name
+	sweepEvery     = time.Hour
 )
 
-//go:embed instructions.md
-var instructions string
+// A runner holds the parts.
+type runner struct {
+	dir       home.Dir
+	settings  *live.File[home.Settings]
+	backends  engine.Backends
+	outfitter *outfit.Outfitter
+	selector  *selection.Selector
+	costs     *cost.Ledger
+	sessions  *session.Store
 
-// Options are the runner's flags.
-type Options struct {
-	Claude     string
-	EngineIdle time.Duration
+	sweepFault string // the last that was reported
 }
 
 // Run serves until ctx ends, then ends every engine.
-func Run(ctx context.Context, d *service.Daemon, options Options) error {
-	if options.EngineIdle <= 0 {
-		return fmt.Errorf("--engine-idle must be positive, not %s", options.EngineIdle)
-	}
-	var launcher proctree.Launcher
-	if d.Systemd {
-		launcher.BoundTo = unit
-	}
-	backends := engine.Backends{
-		claude.Name: &claude.Backend{Home: d.Home, Program: options.Claude, Env: d.ChildEnv(), Launcher: launcher},
-	}
-	plugin, err := skills.Install(d.Home)
+func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
+	limits, err := options.limits()
 	if err != nil {
 		return err
 	}
-	sessions, err := session.Open(ctx, session.Config{
-		Home:           d.Home,
-		Backends:       backends,
-		DefaultBackend: defaultBackend,
-		EngineIdle:     options.EngineIdle,
-		Equip: func(spec *engine.Spec) {
-			spec.Instructions, spec.Plugin = instructions, plugin
-			spec.Tools = engine.MCPServer{
-				Command: home.Sibling("cortex-mcp"),
-				Args:    []string{"--session", spec.Session},
-				Env:     map[string]string{"CORTEX_HOME": string(d.Home)},
-			}
-		},
+	unlock, err := lockData(ctx, d.Home)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	r := &runner{dir: d.Home, settings: live.New(d.Home, home.SettingsPath(d.Home), d.Home.Settings), backends: backends(d, options)}
+	r.selector = selection.New(d.Home, r.backends, defaultBackend, r.modes)
+	if r.outfitter, err = outfit.New(d.Home, r.settings); err != nil {
+		return err
+	}
+	if r.costs, err = cost.Open(d.Home); err != nil {
+		return err
+	}
+	r.sessions, err = session.Open(ctx, session.Config{
+		Home: d.Home, Backends: r.backends, Selector: r.selector, Costs: r.costs, Limits: limits, Identity: r.outfitter.Identity,
 	})
 	if err != nil {
 		return err
 	}
-	err = d.Serve(ctx, routes(sessions, backends), func() error {
-		_, envErr := d.Home.Env()
-		return errors.Join(envErr, sessions.Problem())
-	})
-	return errors.Join(err, sessions.Close())
+	defer r.sessions.Close()
+	r.sweep()
+	r.sessions.Start()
+
+	ctx, cancel := context.WithCancel(ctx)
+	var chores sync.WaitGroup
+	defer chores.Wait()
+	defer cancel()
+	edited := make(chan struct{}, 1)
+	chores.Go(func() { r.keepHouse(ctx, edited) })
+	err = service.Watch(ctx, func() {
+		select {
+		case edited <- struct{}{}:
+		default:
+		}
+	}, home.SettingsPath(d.Home), d.Home.Config("models.json"), d.Home.Config("mcp.json"))
+	if err != nil {
+		return err
+	}
+	return d.Serve(ctx, r.routes(), r.problem)
+}
+
+// lockData waits for a runner that is on its way out, and may still be writing.
+func lockData(ctx context.Context, dir home.Dir) (unlock func(), err error) {
+	if err := os.MkdirAll(dir.Data(), 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(dir.Data(".runner.lock"))
+	if _, err := lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
+		return nil, fmt.Errorf("lock %s: %w", lock.Path(), err)
+	}
+	return func() { _ = lock.Close() }, nil
+}
+
+func backends(d *service.Daemon, options Options) engine.Backends {
+	host := func(path string) child.Host {
+		h := child.Host{Home: d.Home, Path: path, Env: d.ChildEnv()}
+		if d.Systemd {
+			h.Launcher.BoundTo = unit
+		}
+		return h
+	}
+	return engine.Backends{
+		claude.Name: claude.New(host(options.Claude)),
+		pi.Name:     pi.New(host(options.PI)),
+		codex.Name:  codex.New(host(options.Codex)),
+	}
+}
+
+// modes lists a provider's modes, its default first.
+func (r *runner) modes(provider string) []string {
+	env, _ := r.dir.Env() // a broken file is reported where a key is needed
+	switch {
+	case provider == "":
+		return nil
+	case provider != "anthropic":
+		return []string{provider}
+	case env.Get("ANTHROPIC_API_KEY") != "":
+		return []string{api.ModeAPI, api.ModePlan}
+	}
+	return []string{api.ModePlan, api.ModeAPI}
+}
+
+func (r *runner) problem() error {
+	_, envErr := r.dir.Env()
+	return errors.Join(envErr, r.settings.Problem(), r.selector.Problem(), r.outfitter.Problem(), r.sessions.Problem())
+}
+
+// keepHouse sweeps every hour, and when the config has been edited.
+func (r *runner) keepHouse(ctx context.Context, edited <-chan struct{}) {
+	for tick := time.Tick(sweepEvery); ; {
+		select {
+		case <-tick:
+		case <-edited:
+			_ = r.problem() // a bad edit raises its notice now, not at the next prompt
+		case <-ctx.Done():
+			return
+		}
+		r.sweep()
+	}
+}
+
+func (r *runner) sweep() {
+	settings, err := r.settings.Get()
+	if err != nil {
+		return // it has been reported, and nothing is deleted on a guess
+	}
+	fault := ""
+	if err := errors.Join(r.sessions.Sweep(settings.RetentionDays), r.costs.Trim()); err != nil {
+		fault = "old sessions and costs were not all cleared away: " + err.Error()
+	}
+	if fault != "" && fault != r.sweepFault {
+		notice.Post(r.dir, "runner", fault)
+	}
+	r.sweepFault = fault
 }

@@ -9,39 +9,39 @@ import (
 	"cortex/lib/service"
 )
 
-func follows(r *http.Request) bool {
-	follow, _ := strconv.ParseBool(r.FormValue("follow"))
-	return follow
+func flagged(req *http.Request, name string) bool {
+	set, _ := strconv.ParseBool(req.FormValue(name))
+	return set
 }
 
-func (h handlers) listSessions(w http.ResponseWriter, r *http.Request) {
-	if !follows(r) {
-		service.Reply(w, h.sessions.List())
+func (r *runner) listSessions(w http.ResponseWriter, req *http.Request) {
+	if !flagged(req, "follow") {
+		service.Reply(w, r.sessions.List())
 		return
 	}
 	send, sent := service.Lines(w), map[string]int{}
 	for {
-		changed := h.sessions.Changed()
-		for _, info := range h.sessions.List() {
+		changed := r.sessions.Changed()
+		for _, info := range r.sessions.List() {
 			if sent[info.ID] != info.LastSeq && send(info) != nil {
 				return
 			}
 			sent[info.ID] = info.LastSeq
 		}
-		if !await(r, changed) {
+		if !await(req, changed) {
 			return
 		}
 	}
 }
 
 // streamEvents reads from the journal at the caller's pace, so a slow caller holds nothing up.
-func (h handlers) streamEvents(w http.ResponseWriter, r *http.Request) {
-	s, err := h.sessions.Get(r.PathValue("id"))
+func (r *runner) streamEvents(w http.ResponseWriter, req *http.Request) {
+	s, err := r.sessions.Get(req.PathValue("id"))
 	if err != nil {
 		service.Fail(w, err)
 		return
 	}
-	after, err := strconv.Atoi(cmp.Or(r.FormValue("after"), "0"))
+	after, err := strconv.Atoi(cmp.Or(req.FormValue("after"), "0"))
 	if err != nil || after < 0 {
 		service.Fail(w, &api.Error{Status: http.StatusBadRequest, Message: "after must be a sequence number"})
 		return
@@ -52,6 +52,7 @@ func (h handlers) streamEvents(w http.ResponseWriter, r *http.Request) {
 		service.Fail(w, err)
 		return
 	}
+	var block, drafted int // how much the caller has of which draft
 	for send := service.Lines(w); ; {
 		for _, e := range events {
 			if send(e) != nil {
@@ -59,7 +60,16 @@ func (h handlers) streamEvents(w http.ResponseWriter, r *http.Request) {
 			}
 			after = e.Seq
 		}
-		if len(events) == 0 && (!follows(r) || !await(r, changed)) {
+		if delta, latest := s.Draft(); delta.Seq == after && flagged(req, "deltas") {
+			if latest != block {
+				block, drafted = latest, 0
+			}
+			delta.Offset, delta.Text, drafted = drafted, delta.Text[drafted:], len(delta.Text)
+			if delta.Text != "" && send(delta) != nil {
+				return
+			}
+		}
+		if len(events) == 0 && (!flagged(req, "follow") || !await(req, changed)) {
 			return
 		}
 		changed = s.Changed()
@@ -71,11 +81,11 @@ func (h handlers) streamEvents(w http.ResponseWriter, r *http.Request) {
 }
 
 // await reports whether there was a change before the caller left.
-func await(r *http.Request, changed <-chan struct{}) bool {
+func await(req *http.Request, changed <-chan struct{}) bool {
 	select {
 	case <-changed:
 		return true
-	case <-r.Context().Done():
+	case <-req.Context().Done():
 		return false
 	}
 }

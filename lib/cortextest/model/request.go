@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"strings"
 )
 
@@ -11,7 +12,7 @@ import (
 type Request struct {
 	Credential string // the API key, or the Authorization header
 	Model      string
-	Effort     string
+	Effort     string // or the budget for thinking
 	System     string
 	Tools      []string
 	Earlier    []string // the prompts before the newest
@@ -61,6 +62,9 @@ func readRequest(r *http.Request) (Request, error) {
 	var body struct {
 		Model    string
 		Output   struct{ Effort string } `json:"output_config"`
+		Thinking struct {
+			Budget json.Number `json:"budget_tokens"`
+		}
 		System   content
 		Tools    []struct{ Name string }
 		Messages []struct {
@@ -72,24 +76,37 @@ func readRequest(r *http.Request) (Request, error) {
 	request := Request{
 		Credential: cmp.Or(r.Header.Get("X-Api-Key"), r.Header.Get("Authorization")),
 		Model:      body.Model,
-		Effort:     body.Output.Effort,
+		Effort:     cmp.Or(body.Output.Effort, body.Thinking.Budget.String()),
 		System:     body.System.String(),
 	}
 	for _, tool := range body.Tools {
 		request.Tools = append(request.Tools, tool.Name)
 	}
 	for _, message := range body.Messages {
-		if message.Role == "user" {
+		switch message.Role {
+		case "user":
 			request.add(message.Content)
+		case "system":
+			request.addAsides(message.Content)
 		}
 	}
 	return request, err
 }
 
+// claudeSteer is how Claude passes on a message that joins a turn.
+var claudeSteer = regexp.MustCompile(`(?s)new message while you were working:\n(.*?)\n\nThis is how`)
+
+func (r *Request) addAsides(message content) {
+	r.System += "\n" + message.String()
+	for _, steer := range claudeSteer.FindAllStringSubmatch(message.String(), -1) {
+		r.add(content{{Type: "text", Text: steer[1]}})
+	}
+}
+
 func (r *Request) add(message content) {
 	for _, b := range message {
 		// Claude puts reminders beside prompts and results. One that stands alone is its own prompt.
-		isAside := len(message) > 1 && strings.HasPrefix(b.Text, "<system-reminder>")
+		isAside := len(message) > 1 && strings.HasPrefix(b.Text, "<system-reminder>") || strings.HasPrefix(b.Text, "[Image: ")
 		for _, part := range append(content{b}, b.Content...) {
 			if part.Type == "image" {
 				r.Images++

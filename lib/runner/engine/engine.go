@@ -9,67 +9,89 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"cortex/lib/api"
 )
 
-// A Backend starts engines of one kind.
+// A Backend starts engines of one kind. Its methods may be called concurrently.
 type Backend interface {
-	// Check says, with an *api.Error, why a turn with these settings could not run now.
+	Capabilities() Capabilities
+	// Check says, with an *api.Error, why a turn with these settings could not run now. It runs for
+	// every prompt, so in the usual case it starts no program.
 	Check(context.Context, api.Settings) error
-	// Open starts an engine and waits until it is ready. The engine outlives ctx.
+	// Models lists those that could be used now. ID and Backend are left to the caller.
+	Models(context.Context) ([]api.Model, error)
+	// Open starts an engine and waits until it is ready. The engine outlives ctx. If the conversation
+	// to resume is gone, the engine begins another, and says so in a notice.
 	Open(context.Context, Spec) (Engine, error)
+	// Tidy deletes the transcripts that have expired.
+	Tidy(Retention) error
 	// LoginCommand returns the program's own login.
 	LoginCommand() (api.LoginCommand, error)
 }
 
-// A Spec describes the engine that a session needs.
-type Spec struct {
-	api.Settings
-	Session      string
-	Resume       string // from an earlier engine of the session, if there was one
-	Lock         string // a file that the session's engines hold one at a time
-	Instructions string // appended to the system prompt
-	Plugin       string // a folder with skills/NAME/SKILL.md
-	Tools        MCPServer
+// Capabilities say how a backend differs from the others.
+type Capabilities struct {
+	Levels    []string // of thinking
+	Vendor    string   // the one provider of its models; empty if Settings.Provider chooses among several
+	Steer     bool     // Send works during a turn
+	ToolHooks bool     // Spec.Hooks is honoured
 }
 
-// CoreTools is the name under which engines know Spec.Tools.
-const CoreTools = "cortex-core"
-
-// An MCPServer is a program that offers tools on its standard streams.
-type MCPServer struct {
-	Command string
-	Args    []string
-	Env     map[string]string
-}
-
-// An Engine is one running agent that holds one conversation. No method but Close blocks.
+// An Engine is one running agent that holds one conversation. Its methods are called from one
+// goroutine, the one that reads Events, and none but Close blocks.
 type Engine interface {
 	// Resume is the Spec.Resume with which a later engine carries the conversation on.
 	Resume() string
-	// Send starts a turn. The end event that answers it has the same Turn.
-	Send(turn int, text string)
-	// Interrupt asks for the running turn to end.
+	// Send hands a message over. During a turn it joins that turn if it still can, and else begins the
+	// next. Either way an end event follows whose Turn is this message's, or that of a later one.
+	Send(Message)
+	// Interrupt asks for the running turn to end. Close follows.
 	Interrupt()
-	// Events reports what the agent does, also between turns; an end without a Turn closes a turn
-	// that the agent began by itself. The channel is closed when the agent has exited.
+	// Ping asks for a sign of life, which is any event.
+	Ping()
+	// Events reports what the agent does, also between turns. Only an end has a Turn: that of the last
+	// message it answers, or none if the agent began the turn by itself. Usage comes before the end, and
+	// a delta without text is a mere sign of life. The channel is closed when the agent has exited.
 	Events() <-chan api.Event
-	// Busy reports whether the agent has tasks in the background.
-	Busy() bool
 	// Close ends the agent and every process it started, and describes how it exited.
 	Close() (exit string)
 }
 
+// A Message is what the user's side says. Its text stays text: no "/command" or "@file" is acted on.
+type Message struct {
+	Turn    int
+	Text    string
+	Images  []Image
+	Compact bool // summarise the conversation instead; never sent during a turn
+}
+
+// An Image is of a type and size that models accept.
+type Image struct {
+	MIME string
+	Data []byte
+}
+
+// Retention says which transcripts to keep.
+type Retention struct {
+	Days int
+	// Expired judges the transcript of a conversation, named as Engine.Resume names it.
+	Expired func(conversation string, modified time.Time) bool
+}
+
 // Backends holds the backends by name.
 type Backends map[string]Backend
+
+// Names lists the backends.
+func (b Backends) Names() []string { return slices.Sorted(maps.Keys(b)) }
 
 // Get returns a backend, or an error that lists them.
 func (b Backends) Get(name string) (Backend, error) {
 	if backend, ok := b[name]; ok {
 		return backend, nil
 	}
-	return nil, BadChoice("backend", name, slices.Sorted(maps.Keys(b)))
+	return nil, BadChoice("backend", name, b.Names())
 }
 
 // BadChoice refuses a setting's value, and names the valid ones.
@@ -80,3 +102,11 @@ func BadChoice(setting, value string, choices []string) error {
 		Message: fmt.Sprintf("unknown %s %.80q; the choices are: %s", setting, value, strings.Join(choices, ", ")),
 	}
 }
+
+// Notice is an event that tells the user something.
+func Notice(format string, args ...any) api.Event {
+	return api.Event{Type: api.EventNotice, Text: fmt.Sprintf(format, args...)}
+}
+
+// Alive is the event that is a mere sign of life.
+var Alive = api.Event{Type: api.EventDelta}

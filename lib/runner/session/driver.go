@@ -3,20 +3,18 @@ package session
 import (
 	"context"
 	"errors"
-	"log/slog"
+	"fmt"
 	"os"
+	"slices"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"cortex/lib/api"
-	"cortex/lib/clip"
 	"cortex/lib/runner/engine"
 )
 
 const (
 	interruptGrace = 2 * time.Second
-	toolResultKept = 16000 // characters; the model gets the whole result
+	pingLimit      = time.Minute
 )
 
 var errStopped = errors.New("stopped on request")
@@ -25,15 +23,26 @@ var errStopped = errors.New("stopped on request")
 // long as that engine; if prompts remain then, another driver follows.
 type driver struct {
 	*Session
-	settings api.Settings
-	engine   engine.Engine
-	cancel   context.CancelCauseFunc
-	done     chan struct{}
+	cancel context.CancelCauseFunc
+	done   chan struct{}
+
+	spec       engine.Spec
+	can        engine.Capabilities
+	engine     engine.Engine
+	heir       chan struct{} // of its slot in the pool
+	rewoundFor int           // the retry that the engine was started for, until it is sent
+
+	sent      int      // counts the messages to the engine
+	awaited   int      // the message whose end is the running turn's; 0 in a turn that the engine began
+	answers   []string // to the earlier messages of that turn
+	lastHeard time.Time
+	pinged    time.Time
+	heldUp    int // the prompt that was last told why it waits
 }
 
-// driveLocked sees to it that a session with unfinished turns has a driver.
+// driveLocked sees to it that a session with work has a driver.
 func (s *Session) driveLocked() {
-	if s.driver != nil || len(s.state.unfinished()) == 0 {
+	if s.driver != nil || !s.state.hasWork() {
 		return
 	}
 	ctx, cancel := context.WithCancelCause(s.store.ctx)
@@ -53,208 +62,211 @@ func (s *Session) driveLocked() {
 }
 
 func (d *driver) run(ctx context.Context) {
-	// A turn that is running before there is an engine was left so by a crash.
-	crashed := api.Event{Type: api.EventEnd, Status: api.TurnInterrupted, Error: interruption("the runner died")}
-	d.persist(d.store.ctx, func() error { return d.endRunningLocked(crashed) })
-
-	spec, needed := d.nextSpec()
-	if !needed || ctx.Err() != nil {
+	// Work that is under way before there is an engine was left so by a crash.
+	d.wrapUp(interrupted("the runner died"))
+	prompt, ok := d.nextPrompt()
+	if !ok {
 		return
 	}
-	d.settings = spec.Settings
-	if err := d.open(ctx, spec); err != nil {
-		d.failFirstPrompt(ctx, err)
+	pool := d.store.pool
+	if !pool.acquire(ctx, func() { d.tell(ctx, prompt, "waiting for one of the %d engines to finish its work", cap(pool.slots)) }) {
 		return
 	}
-	d.serve(ctx)
-	if errors.Is(context.Cause(ctx), errStopped) {
-		d.interrupt(ctx)
+	defer func() { pool.release(d.heir) }()
+	if prompt, ok = d.nextPrompt(); !ok || ctx.Err() != nil {
+		return
 	}
-	exit := d.engine.Close()
+	if err := d.open(ctx, prompt); err != nil {
+		d.fail(ctx, prompt, err)
+		return
+	}
 
-	end := api.Event{Type: api.EventEnd, Status: api.TurnInterrupted, Error: interruption(exit)}
-	if errors.Is(context.Cause(ctx), errStopped) {
-		end.Status, end.Error = api.TurnStopped, nil
-	} else if ctx.Err() != nil {
-		end.Error = interruption("the runner was shut down")
+	hang := d.serve(ctx)
+	stopped, checkpoint := errors.Is(context.Cause(ctx), errStopped), ""
+	if stopped || hang != nil {
+		checkpoint = d.interrupt(ctx)
 	}
-	d.persist(d.store.ctx, func() error { return d.endRunningLocked(end) })
+	end := interrupted(d.engine.Close())
+	switch {
+	case stopped:
+		end = api.Event{Status: api.TurnStopped}
+	case hang != nil:
+		end = interrupted(hang.Error())
+	case ctx.Err() != nil:
+		end = interrupted("the runner was shut down")
+	}
+	end.Checkpoint = checkpoint
+	d.wrapUp(end)
 }
 
-func interruption(cause string) *api.Error {
-	return &api.Error{
+func interrupted(cause string) api.Event {
+	return api.Event{Status: api.TurnInterrupted, Error: &api.Error{
 		Message: cause,
 		Hint:    "it may have done part of its work, so it is not run again; ask the session to go on",
-	}
+	}}
 }
 
-func (s *Session) endRunningLocked(end api.Event) error {
-	if end.Turn = s.state.running; end.Turn == 0 {
-		return nil
+// wrapUp ends what needs an engine, when there is none.
+func (d *driver) wrapUp(end api.Event) {
+	why := "the session was stopped"
+	if end.Error != nil {
+		why = end.Error.Message
 	}
-	return s.recordLocked(end)
+	d.persist(d.store.ctx, func() error {
+		if err := d.endRunningLocked(end); err != nil {
+			return err
+		}
+		return d.abandonRunsLocked(why)
+	})
 }
 
-// nextSpec describes the engine that the first prompt in the queue needs.
-func (d *driver) nextSpec() (spec engine.Spec, needed bool) {
+func (d *driver) nextPrompt() (api.Event, bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if len(d.state.queue) == 0 {
-		return spec, false
-	}
-	return engine.Spec{Settings: d.state.queue[0].Settings, Session: d.id, Resume: d.state.resume, Lock: d.path("engine.lock")}, true
+	return d.nextPromptLocked()
 }
 
-func (d *driver) open(ctx context.Context, spec engine.Spec) error {
-	backend, err := d.store.config.Backends.Get(d.settings.Backend)
+func (d *driver) nextPromptLocked() (api.Event, bool) {
+	if len(d.state.queue) == 0 {
+		return api.Event{}, false
+	}
+	return d.state.queue[0], true
+}
+
+// tell says why a prompt waits.
+func (d *driver) tell(ctx context.Context, prompt api.Event, format string, args ...any) {
+	d.persist(ctx, func() error {
+		return d.recordLocked(api.Event{Type: api.EventNotice, Turn: prompt.Turn, Text: fmt.Sprintf(format, args...)})
+	})
+}
+
+// open starts the engine that a prompt needs.
+func (d *driver) open(ctx context.Context, prompt api.Event) error {
+	backend, err := d.store.config.Backends.Get(prompt.Settings.Backend)
 	if err != nil {
 		return err
 	}
-	if d.settings.Cwd == d.store.ownCwd(d.id) {
-		if err := os.MkdirAll(d.settings.Cwd, 0o700); err != nil {
+	if prompt.Settings.Cwd == d.store.ownCwd(d.id) {
+		if err := os.MkdirAll(prompt.Settings.Cwd, 0o700); err != nil {
 			return err
 		}
 	}
-	d.store.config.Equip(&spec)
-	if d.engine, err = backend.Open(ctx, spec); err != nil && ctx.Err() == nil {
+	d.can, d.spec = backend.Capabilities(), engine.Spec{Session: d.id, Dir: d.path("")}
+	if d.spec.Identity, err = d.store.config.Identity(d.id, prompt.Settings); err != nil {
+		return err
+	}
+	d.mu.Lock()
+	if d.spec.Resume = d.state.resume; prompt.Replaces != 0 {
+		back := d.state.before[prompt.Replaces]
+		d.spec.Resume, d.spec.Checkpoint, d.rewoundFor = back.resume, back.checkpoint, prompt.Turn
+	}
+	d.mu.Unlock()
+	if d.engine, err = backend.Open(ctx, d.spec); err != nil && ctx.Err() == nil {
 		// systemd ends the engines a moment before it tells the runner to stop. No prompt has been
 		// sent yet, so none should fail for that.
-		d.engine, err = backend.Open(ctx, spec)
+		d.engine, err = backend.Open(ctx, d.spec)
 	}
+	d.lastHeard = time.Now()
 	return err
 }
 
-// failFirstPrompt ends the turn that an engine was to be started for. If it was a stop or a shutdown
-// that cut the start short, the queue is left as it is.
-func (d *driver) failFirstPrompt(ctx context.Context, err error) {
+// fail ends the turn that an engine was to be started for. If it was a stop or a shutdown that cut
+// the start short, the queue is left as it is.
+func (d *driver) fail(ctx context.Context, prompt api.Event, err error) {
 	cause, ok := errors.AsType[*api.Error](err)
 	if !ok {
 		cause = &api.Error{Message: "the engine did not start: " + err.Error()}
 	}
 	d.persist(ctx, func() error {
-		if ctx.Err() != nil || len(d.state.queue) == 0 || d.state.queue[0].Settings != d.settings {
+		if ctx.Err() != nil || !slices.Contains(d.state.unfinished(), prompt.Turn) {
 			return nil
 		}
-		return d.recordLocked(api.Event{Type: api.EventEnd, Turn: d.state.queue[0].Turn, Status: api.TurnFailed, Error: cause})
+		return d.recordLocked(api.Event{Type: api.EventEnd, Turn: prompt.Turn, Status: api.TurnFailed, Error: cause})
 	})
 }
 
-// serve returns when the engine has exited, or should.
-func (d *driver) serve(ctx context.Context) {
+// serve returns when the engine has exited, or should. The error says that it hangs.
+func (d *driver) serve(ctx context.Context) error {
+	alarm := time.NewTimer(0)
+	defer alarm.Stop()
 	for {
 		changed := d.Changed()
-		if !d.startNextTurn(ctx) {
-			return
+		if !d.dispatch(ctx) {
+			return nil
 		}
+		var next time.Time
+		var working, busy, inTool bool
+		d.persist(ctx, func() (err error) {
+			next, err = d.settleLocked()
+			working, busy = d.state.running != nil, d.state.pending() != api.Tasks{}
+			inTool = working && len(d.state.running.calls) > 0
+			return err
+		})
+
+		var wanted chan chan struct{}
+		switch limits, quiet := d.store.config.Limits, time.Since(d.lastHeard); {
+		case !working && !busy && quiet >= limits.Idle:
+			return nil
+		case !working && !busy:
+			wanted, next = d.store.pool.wanted, earliest(next, d.lastHeard.Add(limits.Idle))
+		case !working:
+		case quiet < limits.Silence:
+			next = earliest(next, d.lastHeard.Add(limits.Silence))
+		case !inTool:
+			return fmt.Errorf("%s has said nothing for %s", d.spec.Backend, limits.Silence)
+		// A tool may rightly take days, but the engine must still answer.
+		case d.pinged.IsZero():
+			d.engine.Ping()
+			d.pinged = time.Now()
+			continue
+		case time.Since(d.pinged) >= pingLimit:
+			return fmt.Errorf("%s has stopped answering", d.spec.Backend)
+		default:
+			next = earliest(next, d.pinged.Add(pingLimit))
+		}
+		if alarm.Stop(); !next.IsZero() {
+			alarm.Reset(time.Until(next))
+		}
+
 		select {
 		case e, ok := <-d.engine.Events():
 			if !ok {
-				return
+				return nil
 			}
 			ended := d.record(ctx, e)
+			d.lastHeard, d.pinged = time.Now(), time.Time{}
 			// A new engine reads the credentials again, so a corrected key works at once.
-			if ended && e.Status == api.TurnFailed && !d.engine.Busy() {
-				return
+			if ended && e.Status == api.TurnFailed && !busy {
+				return nil
 			}
-		case <-time.After(d.store.config.EngineIdle):
-			if d.Info().State == api.SessionIdle && !d.engine.Busy() {
-				return
-			}
+		case d.heir = <-wanted:
+			return nil
+		case <-alarm.C:
 		case <-changed:
 		case <-ctx.Done():
 		}
 	}
 }
 
-// startNextTurn starts a turn if one is due, and reports whether the engine is still of use. The
-// start is on disk before the engine hears of the prompt, so that no prompt can run twice.
-func (d *driver) startNextTurn(ctx context.Context) (useful bool) {
-	var started api.Event
-	d.persist(ctx, func() error {
-		if useful = ctx.Err() == nil; !useful || d.state.running != 0 || len(d.state.queue) == 0 {
-			return nil
-		}
-		prompt := d.state.queue[0]
-		if useful = prompt.Settings == d.settings; !useful {
-			return nil
-		}
-		err := d.recordLocked(api.Event{Type: api.EventStart, Turn: prompt.Turn, Resume: d.engine.Resume()})
-		if err == nil {
-			started = prompt
-		}
-		return err
-	})
-	if started.Turn != 0 {
-		d.engine.Send(started.Turn, started.Text)
-	}
-	return useful
-}
-
-// record files an engine's event under the running turn, and reports whether that turn ended.
-func (d *driver) record(ctx context.Context, e api.Event) (ended bool) {
-	if e.Type == api.EventToolResult {
-		kept := clip.New(toolResultKept)
-		_, _ = kept.Write([]byte(e.Text))
-		e.Text = kept.String()
-	}
-	d.persist(ctx, func() error {
-		if e.Type == api.EventEnd {
-			// The end of a turn that the engine began, as we sent it a prompt, is not that prompt's answer.
-			if ended = d.state.origin == api.OriginEngine || e.Turn != 0 && e.Turn == d.state.running; !ended {
-				return nil
-			}
-			return d.endRunningLocked(e)
-		}
-		if d.state.running == 0 && opensTurn(e) {
-			start := api.Event{Type: api.EventStart, Turn: d.state.info.Turns + 1, Origin: api.OriginEngine, Resume: d.engine.Resume()}
-			if err := d.recordLocked(start); err != nil {
-				return err
-			}
-		}
-		e.Turn = d.state.running
-		return d.recordLocked(e)
-	})
-	return ended
-}
-
-// opensTurn reports whether an event shows the agent itself at work.
-func opensTurn(e api.Event) bool {
-	return e.Parent == "" && (e.Type == api.EventText || e.Type == api.EventThinking || e.Type == api.EventToolCall)
-}
-
 // interrupt gives the engine a moment to end its turn, so that its own transcript tells the model
 // of the stop, and what was spent is reported.
-func (d *driver) interrupt(ctx context.Context) {
+func (d *driver) interrupt(ctx context.Context) (checkpoint string) {
 	d.mu.Lock()
-	running := d.state.running
+	running := d.state.running != nil
 	d.mu.Unlock()
-	if running == 0 {
-		return
+	if !running {
+		return ""
 	}
 	d.engine.Interrupt()
 	for overdue := time.After(interruptGrace); ; {
 		select {
 		case e, ok := <-d.engine.Events():
 			if !ok || e.Type == api.EventEnd {
-				return
+				return e.Checkpoint
 			}
 			d.record(ctx, e)
 		case <-overdue:
-			return
+			return ""
 		}
 	}
-}
-
-// persist runs a step under the session's lock, and again while it fails and ctx lasts. With the disk
-// full, the session thus waits for room instead of dropping events.
-func (s *Session) persist(ctx context.Context, step func() error) {
-	_, _ = backoff.Retry(ctx, func() (struct{}, error) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		err := step()
-		if err != nil {
-			slog.Error(err.Error(), "session", s.id)
-		}
-		return struct{}{}, err
-	}, backoff.WithMaxElapsedTime(0))
 }

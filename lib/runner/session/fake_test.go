@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -11,23 +12,28 @@ import (
 
 	"cortex/lib/api"
 	"cortex/lib/home"
+	"cortex/lib/runner/cost"
 	"cortex/lib/runner/engine"
+	"cortex/lib/runner/selection"
 )
 
-const engineIdle = time.Minute
+var limits = Limits{Engines: 2, Idle: time.Minute, Silence: time.Hour, Grace: 90 * time.Second, Background: 30 * time.Minute}
 
 // A rig is a store whose engines do only what the test tells them to. It lives in a synctest
 // bubble, and each of its steps returns when the store has nothing left to do.
 type rig struct {
 	*Store
-	t    *testing.T
-	home home.Dir
+	t     *testing.T
+	home  home.Dir
+	costs *cost.Ledger
 
-	mu      sync.Mutex
-	engines []*fakeEngine
-	sent    []string // to any engine, in order
-	refusal error    // of Check and Open
-	hiccup  error    // of the next Open
+	mu          sync.Mutex
+	engines     []*fakeEngine
+	sent        []string             // to any engine, in order
+	refusal     error                // of Check and Open
+	edition     string               // of the config
+	transcripts map[string]time.Time // by conversation
+	hiccup      error                // of the next Open
 }
 
 func withRig(t *testing.T, test func(*rig)) {
@@ -37,15 +43,16 @@ func withRig(t *testing.T, test func(*rig)) {
 func newRig(t *testing.T, dir home.Dir) *rig {
 	r := &rig{t: t, home: dir}
 	var err error
+	r.costs, err = cost.Open(dir)
+	r.check(err)
+	backends := engine.Backends{"fake": r}
 	r.Store, err = Open(t.Context(), Config{
-		Home:           dir,
-		Backends:       engine.Backends{"fake": r},
-		DefaultBackend: "fake",
-		EngineIdle:     engineIdle,
-		Equip:          func(*engine.Spec) {},
+		Home: dir, Backends: backends, Costs: r.costs, Limits: limits, Identity: r.identity,
+		Selector: selection.New(dir, backends, "fake", func(string) []string { return nil }),
 	})
 	r.check(err)
-	t.Cleanup(func() { r.check(r.Close()) })
+	t.Cleanup(r.Close)
+	r.Start()
 	synctest.Wait()
 	return r
 }
@@ -60,7 +67,12 @@ func (r *rig) check(err error) {
 // submit uses the text as its key.
 func (r *rig) submit(id, text string) *api.Receipt {
 	r.t.Helper()
-	receipt, err := r.Submit(r.t.Context(), id, text, api.Input{Text: text})
+	return r.send(id, api.Input{Text: text})
+}
+
+func (r *rig) send(id string, input api.Input) *api.Receipt {
+	r.t.Helper()
+	receipt, err := r.Submit(r.t.Context(), id, input.Text, input)
 	r.check(err)
 	synctest.Wait()
 	return receipt
@@ -106,7 +118,28 @@ func (r *rig) refuse(err error) {
 	r.refusal = err
 }
 
-func (r *rig) LoginCommand() (api.LoginCommand, error) { return api.LoginCommand{}, nil }
+// pass lets time go by.
+func (r *rig) pass(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+func (r *rig) identity(_ string, settings api.Settings) (engine.Identity, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return engine.Identity{Settings: settings, Edition: r.edition}, nil
+}
+
+func (r *rig) Tidy(keep engine.Retention) error {
+	maps.DeleteFunc(r.transcripts, keep.Expired)
+	return nil
+}
+
+func (r *rig) Capabilities() engine.Capabilities {
+	return engine.Capabilities{Vendor: "acme", Steer: true}
+}
+func (r *rig) Models(context.Context) ([]api.Model, error) { return nil, nil }
+func (r *rig) LoginCommand() (api.LoginCommand, error)     { return api.LoginCommand{}, nil }
 
 func (r *rig) Check(context.Context, api.Settings) error {
 	r.mu.Lock()
@@ -127,16 +160,17 @@ func (r *rig) Open(_ context.Context, spec engine.Spec) (engine.Engine, error) {
 }
 
 type fakeEngine struct {
-	rig          *rig
-	spec         engine.Spec
-	events       chan api.Event
-	turn         atomic.Int64
-	busy, closed atomic.Bool
+	rig    *rig
+	spec   engine.Spec
+	events chan api.Event
+	turn   atomic.Int64
+	pings  atomic.Int64
+	closed atomic.Bool
 }
 
 func (e *fakeEngine) Resume() string           { return "conversation" }
 func (e *fakeEngine) Events() <-chan api.Event { return e.events }
-func (e *fakeEngine) Busy() bool               { return e.busy.Load() }
+func (e *fakeEngine) Ping()                    { e.pings.Add(1) }
 func (e *fakeEngine) Interrupt()               {} // as a hung engine would
 
 func (e *fakeEngine) Close() string {
@@ -144,9 +178,9 @@ func (e *fakeEngine) Close() string {
 	return "closed"
 }
 
-func (e *fakeEngine) Send(turn int, text string) {
-	e.turn.Store(int64(turn))
+func (e *fakeEngine) Send(m engine.Message) {
+	e.turn.Store(int64(m.Turn))
 	e.rig.mu.Lock()
 	defer e.rig.mu.Unlock()
-	e.rig.sent = append(e.rig.sent, text)
+	e.rig.sent = append(e.rig.sent, m.Text)
 }

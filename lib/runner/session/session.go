@@ -3,18 +3,13 @@ package session
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
 	"path/filepath"
-	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"cortex/lib/api"
 )
-
-// maxQueued bounds the prompts that wait in one session.
-const maxQueued = 1000
 
 // A Session is one conversation: a journal, a queue of prompts, and at most one engine.
 type Session struct {
@@ -26,10 +21,13 @@ type Session struct {
 	journal journal
 	state   state
 	driver  *driver // nil while there is no engine
+	draft   strings.Builder
+	block   int // the event after which the draft began
+	expired bool
 }
 
 func (st *Store) load(id string) (s *Session, err error) {
-	s = &Session{store: st, id: id, state: state{info: api.Session{ID: id}, keys: map[string]accepted{}}}
+	s = &Session{store: st, id: id, state: newState(id)}
 	s.journal, err = openJournal(id, s.path("events.jsonl"), s.state.apply)
 	return s, err
 }
@@ -54,65 +52,33 @@ func (s *Session) Events(after int) ([]api.Event, error) {
 	return journal.read(after)
 }
 
+// Draft returns, as one delta, the text that the model is writing. Its Seq is that of the latest event.
+// block changes when the text begins anew.
+func (s *Session) Draft() (delta api.Event, block int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delta = api.Event{Type: api.EventDelta, Time: time.Now(), Turn: s.state.runningTurn(), Text: s.draft.String()}
+	s.journal.number(&delta, s.journal.lastSeq())
+	return delta, s.block
+}
+
 // recordLocked is the only way in which a session changes.
 func (s *Session) recordLocked(e api.Event) error {
+	if s.expired {
+		return noSession(s.id)
+	}
 	e.Time = time.Now()
-	if err := s.journal.append(&e); err != nil {
-		err = fmt.Errorf("cannot write the log of session %s: %w", s.id, err)
-		s.store.writeFault.Store(&err)
+	if err := s.store.noteWrite(s.journal.append(&e), "the log of session "+s.id); err != nil {
 		return err
 	}
-	s.store.writeFault.Store(nil)
+	if e.Turn == s.state.runningTurn() && e.Parent == "" && (e.Type == api.EventText || e.Type == api.EventEnd || e.Type == api.EventNotice) {
+		s.draft.Reset() // it is complete, or a retry writes it again
+		s.block = e.Seq
+	}
 	s.state.apply(e)
 	s.changes.announce()
 	s.store.changes.announce()
 	return nil
-}
-
-// receipt returns the receipt of a prompt that was accepted before, and otherwise nil.
-func (s *Session) receipt(key, text string) (*api.Receipt, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.receiptLocked(key, text)
-}
-
-func (s *Session) receiptLocked(key, text string) (*api.Receipt, error) {
-	earlier, ok := s.state.keys[key]
-	if !ok {
-		return nil, nil
-	}
-	if earlier.text != digest(text) {
-		return nil, &api.Error{
-			Status:  http.StatusConflict,
-			Code:    api.CodeKeyReused,
-			Message: fmt.Sprintf("the key %q was used for another prompt in session %s", key, s.id),
-		}
-	}
-	ahead := max(0, slices.Index(s.state.unfinished(), earlier.turn))
-	return &api.Receipt{Session: s.id, Turn: earlier.turn, Seq: earlier.seq, Ahead: ahead, Duplicate: true}, nil
-}
-
-// enqueue records a prompt whose settings are resolved, unless its key has been taken meanwhile.
-func (s *Session) enqueue(key string, input api.Input) (*api.Receipt, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if receipt, err := s.receiptLocked(key, input.Text); receipt != nil || err != nil {
-		return receipt, err
-	}
-	if len(s.state.queue) >= maxQueued {
-		return nil, &api.Error{
-			Status:  http.StatusTooManyRequests,
-			Message: fmt.Sprintf("session %s has %d prompts waiting already", s.id, maxQueued),
-			Hint:    "wait for them, or drop them with `cortex stop " + s.id + "`",
-		}
-	}
-	receipt := &api.Receipt{Session: s.id, Turn: s.state.info.Turns + 1, Seq: s.journal.lastSeq() + 1, Ahead: len(s.state.unfinished())}
-	err := s.recordLocked(api.Event{Type: api.EventPrompt, Turn: receipt.Turn, Key: key, Text: input.Text, Settings: input.Settings})
-	if err != nil {
-		return nil, err
-	}
-	s.driveLocked()
-	return receipt, nil
 }
 
 // Stop ends one turn, or with turn 0 every turn and the engine. It returns once they are gone.
@@ -137,11 +103,11 @@ func (s *Session) beginStop(only int) (turns []int, done <-chan struct{}, err er
 			continue
 		}
 		turns = append(turns, turn)
-		if turn != s.state.running { // the driver ends that one, once its engine is gone
+		if turn != s.state.runningTurn() { // the driver ends that one, once its engine is gone
 			err = errors.Join(err, s.recordLocked(api.Event{Type: api.EventEnd, Turn: turn, Status: api.TurnStopped}))
 		}
 	}
-	if s.driver != nil && (only == 0 || only == s.state.running) {
+	if s.driver != nil && (only == 0 || only == s.state.runningTurn()) {
 		s.driver.cancel(errStopped)
 		done = s.driver.done
 	}

@@ -91,6 +91,9 @@ func TestCrashAtAnyPoint(t *testing.T) {
 				ends[ended] = fmt.Sprintf("%d:interrupted", started)
 			}
 			after.wantEnds(id, strings.Join(ends, " "))
+			if report, _ := after.costs.Report(api.CostQuery{}); report.Total.Records != len(prompts)-ended {
+				t.Errorf("cut at %d: %d turns were billed", cut, report.Total.Records)
+			}
 			if started > 0 && started < len(prompts) && after.engine().spec.Resume != "conversation" {
 				t.Errorf("cut at %d: the conversation was not resumed", cut)
 			}
@@ -167,17 +170,17 @@ func TestOnlyAnIdleEngineIsRetired(t *testing.T) {
 	withRig(t, func(r *rig) {
 		id := r.submit("", "a").Session
 		wantClosedLater := func(want bool, when string) {
-			time.Sleep(3 * engineIdle)
+			time.Sleep(3 * limits.Idle)
 			synctest.Wait()
 			if r.engine().closed.Load() != want {
 				t.Fatalf("%s, closed = %t", when, !want)
 			}
 		}
 		wantClosedLater(false, "in a silent turn")
-		r.engine().busy.Store(true)
+		r.tasks(1, 0)
 		r.answer()
 		wantClosedLater(false, "with a background task")
-		r.engine().busy.Store(false)
+		r.tasks(0, 0)
 		wantClosedLater(true, "when idle")
 		r.submit(id, "b")
 		r.wantSent("a", "b")

@@ -3,8 +3,10 @@ package session
 import (
 	"crypto/sha256"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"cortex/lib/api"
 )
@@ -17,15 +19,43 @@ type state struct {
 	info    api.Session
 	keys    map[string]accepted
 	queue   []api.Event // the prompts that wait
-	running int         // a turn, or 0
-	origin  string      // of the running turn
-	resume  string
+	running *turn       // nil between turns
+	runs    []run       // those that have yet to settle
+	tasks   api.Tasks   // of the engine
+
+	resume string        // the engine's name for the conversation
+	place  place         // where the conversation stands
+	before map[int]place // where it stood before each prompt that has had a turn of its own
 }
 
 // accepted is what is remembered of a prompt, to recognise it when it comes again.
 type accepted struct {
 	turn, seq int
 	text      [sha256.Size]byte
+}
+
+// A turn is one that has started and not ended.
+type turn struct {
+	number   int
+	prompt   api.Event // empty if the engine began it
+	settings api.Settings
+	origin   string
+	started  time.Time
+	calls    []api.ToolUse // that await their results
+	steers   []api.Event   // the prompts that have joined it
+	usage    []api.Usage   // for each model
+	// others is the fewest background tasks that there have been during it. Any more are its own.
+	others int
+}
+
+// A place is a point in the conversation to which a retry can go back.
+type place struct {
+	resume, checkpoint string
+	briefing           string // what the model has yet to be told
+}
+
+func newState(id string) state {
+	return state{info: api.Session{ID: id}, keys: map[string]accepted{}, before: map[int]place{}}
 }
 
 func digest(text string) [sha256.Size]byte { return sha256.Sum256([]byte(text)) }
@@ -35,35 +65,132 @@ func (s *state) apply(e api.Event) {
 	if e.Time.After(s.info.UpdatedAt) {
 		s.info.UpdatedAt = e.Time
 	}
-	// Any later event proves that a prompt has left the queue, even if its start was damaged.
-	s.queue = slices.DeleteFunc(s.queue, func(prompt api.Event) bool { return prompt.Turn == e.Turn })
+	// Any later event but a notice proves that a prompt has left the queue, even if its start was damaged.
+	var prompt api.Event
+	if i := slices.IndexFunc(s.queue, func(p api.Event) bool { return p.Turn == e.Turn }); i >= 0 && e.Type != api.EventNotice {
+		prompt = s.queue[i]
+		s.queue = slices.Delete(s.queue, i, i+1)
+	}
+	if t := s.running; t != nil {
+		t.apply(e)
+	}
 	switch e.Type {
 	case api.EventPrompt:
-		if len(s.keys) == 0 {
-			s.info.CreatedAt, s.info.Title = e.Time, title(e.Text)
-		}
+		s.accept(e)
+	case api.EventSettings:
 		s.info.Settings = e.Settings
-		s.keys[e.Key] = accepted{turn: e.Turn, seq: e.Seq, text: digest(e.Text)}
-		s.queue = append(s.queue, e)
 	case api.EventStart:
-		s.running, s.origin, s.resume = e.Turn, e.Origin, e.Resume
-	case api.EventEnd:
-		s.info.LastStatus = e.Status
-		if e.Turn == s.running {
-			s.running, s.origin = 0, ""
+		s.start(e, prompt)
+	case api.EventUsage:
+		if e.Usage != nil {
+			total := api.Usage{CostUSD: s.info.CostUSD}
+			total.Add(*e.Usage)
+			s.info.CostUSD = total.CostUSD
 		}
+	case api.EventBackground:
+		if s.tasks = e.Tasks; s.running != nil {
+			s.running.others = min(s.running.others, s.pending().Running)
+		}
+	case api.EventEnd:
+		s.end(e, prompt)
+	case api.EventSettled:
+		s.runs = slices.DeleteFunc(s.runs, func(r run) bool { return r.turn == e.Turn })
 	}
 }
 
-func title(prompt string) string {
-	start := fmt.Sprintf("%.*s", titleLength, strings.TrimSpace(prompt))
-	return strings.Join(strings.Fields(start), " ")
+func (s *state) accept(e api.Event) {
+	if len(s.keys) == 0 {
+		s.info.CreatedAt, s.info.Title = e.Time, title(e)
+	}
+	if e.Channel != "" {
+		s.info.Channel = e.Channel
+	}
+	s.info.Settings = e.Settings
+	s.keys[e.Key] = accepted{turn: e.Turn, seq: e.Seq, text: digest(e.Text)}
+	s.queue = append(s.queue, e)
+}
+
+func title(prompt api.Event) string {
+	text := strings.TrimSpace(prompt.Text)
+	if text == "" && len(prompt.Files) > 0 {
+		text = filepath.Base(prompt.Files[0])
+	}
+	return strings.Join(strings.Fields(fmt.Sprintf("%.*s", titleLength, text)), " ")
+}
+
+func (s *state) start(e, prompt api.Event) {
+	if prompt.Replaces != 0 {
+		s.place = s.before[prompt.Replaces]
+	}
+	if prompt.Turn != 0 {
+		s.before[e.Turn] = s.place
+	}
+	s.resume = e.Resume
+	s.running = &turn{number: e.Turn, prompt: prompt, settings: e.Settings, origin: e.Origin, started: e.Time, others: s.pending().Running}
+}
+
+func (t *turn) apply(e api.Event) {
+	switch {
+	case e.Type == api.EventToolCall:
+		t.calls = append(t.calls, e.Tool)
+	case e.Type == api.EventToolResult:
+		t.calls = slices.DeleteFunc(t.calls, func(call api.ToolUse) bool { return call.ID == e.Tool.ID })
+	case e.Type == api.EventUsage && e.Usage != nil && e.Turn == t.number:
+		t.usage = addByModel(t.usage, *e.Usage)
+	}
+}
+
+func addByModel(sums []api.Usage, more api.Usage) []api.Usage {
+	i := slices.IndexFunc(sums, func(u api.Usage) bool { return u.Provider == more.Provider && u.Model == more.Model })
+	if i < 0 {
+		return append(sums, more)
+	}
+	sums[i].Add(more)
+	return sums
+}
+
+// end takes prompt only for a turn that never started.
+func (s *state) end(e, prompt api.Event) {
+	t := s.running
+	if e.Status == api.TurnJoined {
+		if t != nil {
+			t.steers = append(t.steers, prompt)
+		}
+		return
+	}
+	s.info.LastStatus = e.Status
+	if t == nil || t.number != e.Turn {
+		if s.before[e.Turn] = s.place; prompt.Replaces != 0 {
+			s.before[e.Turn] = s.before[prompt.Replaces]
+		}
+		return
+	}
+	s.running = nil
+	if e.Checkpoint != "" {
+		s.place.resume, s.place.checkpoint = s.resume, e.Checkpoint
+	}
+	if e.Status == api.TurnInterrupted {
+		s.place.briefing += t.briefing()
+	} else if !t.prompt.Compact && t.prompt.Turn != 0 {
+		s.place.briefing = ""
+	}
+	s.extendRuns(t, e)
+}
+
+// pending counts the background work.
+func (s *state) pending() api.Tasks { return s.tasks }
+
+func (s *state) runningTurn() int {
+	if s.running == nil {
+		return 0
+	}
+	return s.running.number
 }
 
 // unfinished lists the turns that have not ended, in the order in which they will.
 func (s *state) unfinished() (turns []int) {
-	if s.running != 0 {
-		turns = append(turns, s.running)
+	if s.running != nil {
+		turns = append(turns, s.running.number)
 	}
 	for _, prompt := range s.queue {
 		turns = append(turns, prompt.Turn)
@@ -71,10 +198,15 @@ func (s *state) unfinished() (turns []int) {
 	return turns
 }
 
+// hasWork reports whether the session needs a driver.
+func (s *state) hasWork() bool {
+	return s.running != nil || len(s.queue) > 0 || len(s.runs) > 0 || s.tasks != api.Tasks{}
+}
+
 func (s *state) summary() api.Session {
 	info := s.info
-	info.State, info.Queued = api.SessionIdle, len(s.queue)
-	if s.running != 0 || len(s.queue) > 0 {
+	info.State, info.Queued, info.Background = api.SessionIdle, len(s.queue), s.pending().Running
+	if s.running != nil || len(s.queue) > 0 {
 		info.State = api.SessionRunning
 	}
 	return info

@@ -8,43 +8,56 @@ package session
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
 	"cortex/lib/api"
 	"cortex/lib/home"
 	"cortex/lib/notice"
+	"cortex/lib/runner/cost"
 	"cortex/lib/runner/engine"
+	"cortex/lib/runner/selection"
 )
 
 // Config is what sessions need from the runner.
 type Config struct {
-	Home           home.Dir
-	Backends       engine.Backends
-	DefaultBackend string
-	EngineIdle     time.Duration      // how long an engine with nothing to do is kept
-	Equip          func(*engine.Spec) // adds the instructions and tools
+	Home     home.Dir
+	Backends engine.Backends
+	Selector *selection.Selector
+	Costs    *cost.Ledger
+	Limits   Limits
+	// Identity describes the engine that a session needs now.
+	Identity func(session string, settings api.Settings) (engine.Identity, error)
+}
+
+// Limits bound the engines, and the waits for them.
+type Limits struct {
+	Engines    int
+	Idle       time.Duration // for which an engine with nothing to do is kept
+	Silence    time.Duration // after which an engine in a turn is taken to hang
+	Grace      time.Duration // for the agent to take up a background task that has ended
+	Background time.Duration // for which a run waits for its background tasks
 }
 
 // A Store holds the sessions of a home.
 type Store struct {
 	config     Config
 	dir        string
-	lock       *flock.Flock
 	ctx        context.Context // of the drivers
 	cancel     context.CancelFunc
 	changes    broadcast
+	pool       pool
+	orphans    map[string]bool       // the transcripts that the last sweep found so
 	writeFault atomic.Pointer[error] // of the latest write to a journal
 
 	mu       sync.Mutex // guards the rest; taken after a session's lock, never before
@@ -52,38 +65,36 @@ type Store struct {
 	drivers  sync.WaitGroup
 }
 
-// Open loads the sessions, marks the turns that a crash interrupted, and starts on the queued ones.
-// Turns run until ctx ends or the store is closed.
+// Open loads the sessions. Turns run until ctx ends or the store is closed.
 func Open(ctx context.Context, config Config) (*Store, error) {
-	st := &Store{config: config, dir: config.Home.Data("sessions"), sessions: map[string]*Session{}}
+	st := &Store{config: config, dir: config.Home.Data("sessions"), sessions: map[string]*Session{}, pool: newPool(config.Limits.Engines)}
 	if err := os.MkdirAll(st.dir, 0o700); err != nil {
 		return nil, err
 	}
 	home.SyncDir(filepath.Dir(st.dir))
-	// A runner that is on its way out may still be writing.
-	st.lock = flock.New(filepath.Join(st.dir, ".lock"))
-	if _, err := st.lock.TryLockContext(ctx, 20*time.Millisecond); err != nil {
-		return nil, fmt.Errorf("lock %s: %w", st.dir, err)
-	}
-	st.ctx, st.cancel = context.WithCancel(ctx)
 	entries, err := os.ReadDir(st.dir)
 	if err != nil {
-		return nil, errors.Join(err, st.Close())
+		return nil, err
 	}
+	st.ctx, st.cancel = context.WithCancel(ctx)
 	for _, entry := range entries {
-		if !entry.IsDir() {
+		if !entry.IsDir() || strings.HasPrefix(entry.Name(), trashPrefix) {
 			continue
 		}
-		s, err := st.session(entry.Name())
-		if err != nil {
+		if _, err := st.session(entry.Name()); err != nil {
 			notice.Post(config.Home, "runner", fmt.Sprintf("session %s is left out: %v", entry.Name(), err))
-			continue
 		}
+	}
+	return st, nil
+}
+
+// Start marks the turns that a crash interrupted, and starts on the queued ones.
+func (st *Store) Start() {
+	for _, s := range st.all() {
 		s.mu.Lock()
 		s.driveLocked()
 		s.mu.Unlock()
 	}
-	return st, nil
 }
 
 // session returns the session with an id, which is empty if it has had no prompt.
@@ -101,6 +112,12 @@ func (st *Store) session(id string) (*Session, error) {
 	return s, nil
 }
 
+func (st *Store) forget(id string) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	delete(st.sessions, id)
+}
+
 // spawn runs a function that Close waits for, unless it is too late for that.
 func (st *Store) spawn(run func()) bool {
 	st.mu.Lock()
@@ -113,12 +130,11 @@ func (st *Store) spawn(run func()) bool {
 }
 
 // Close ends every engine. Running turns are marked as interrupted, and queued ones stay queued.
-func (st *Store) Close() error {
+func (st *Store) Close() {
 	st.mu.Lock()
 	st.cancel()
 	st.mu.Unlock()
 	st.drivers.Wait()
-	return st.lock.Close()
 }
 
 // Problem says why sessions cannot make progress, if they cannot.
@@ -129,6 +145,17 @@ func (st *Store) Problem() error {
 		return *fault
 	}
 	return nil
+}
+
+// noteWrite keeps the outcome of a write for Problem, and returns it.
+func (st *Store) noteWrite(err error, what string) error {
+	if err == nil {
+		st.writeFault.Store(nil)
+		return nil
+	}
+	err = fmt.Errorf("cannot write %s: %w", what, err)
+	st.writeFault.Store(&err)
+	return err
 }
 
 func (st *Store) all() []*Session {
@@ -143,14 +170,18 @@ func (st *Store) Get(id string) (*Session, error) {
 	s := st.sessions[id]
 	st.mu.Unlock()
 	if s == nil || s.Info().LastSeq == 0 {
-		return nil, &api.Error{
-			Status:  http.StatusNotFound,
-			Code:    api.CodeNoSession,
-			Message: fmt.Sprintf("there is no session %.80q", id),
-			Hint:    "`cortex sessions` lists them",
-		}
+		return nil, noSession(id)
 	}
 	return s, nil
+}
+
+func noSession(id string) error {
+	return &api.Error{
+		Status:  http.StatusNotFound,
+		Code:    api.CodeNoSession,
+		Message: fmt.Sprintf("there is no session %.80q", id),
+		Hint:    "`cortex sessions` lists them",
+	}
 }
 
 // List describes the sessions, the most recently active last.

@@ -6,48 +6,52 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"cortex/lib/api"
 )
 
+// maxQueued bounds the prompts that wait in one session.
+const maxQueued = 1000
+
 // Submit queues input as a turn of a session, or of a new session if id is empty. It returns once
 // the prompt is durable. A key that the session has seen gets its first receipt and queues nothing.
 func (st *Store) Submit(ctx context.Context, id, key string, input api.Input) (*api.Receipt, error) {
-	if err := checkPrompt(key, input); err != nil {
+	if err := checkPrompt(id, key, input); err != nil {
 		return nil, err
 	}
-	isNew := id == ""
-	if isNew {
-		id = idFor(key)
-	}
-	current := api.Settings{Backend: st.config.DefaultBackend}
-	if s, err := st.Get(id); err == nil {
-		// The key comes first: a repeat is no error, whatever has become of the login since.
+	s, err := st.Get(cmp.Or(id, idFor(key)))
+	if err == nil {
+		// The key comes first: a repeat is no error, whatever has become of the login or the files since.
 		if receipt, err := s.receipt(key, input.Text); receipt != nil || err != nil {
 			return receipt, err
 		}
-		current = s.Info().Settings
-	} else if !isNew {
+	} else if id != "" {
 		return nil, err
 	}
-
-	input.Settings = api.Settings{
-		Backend:  cmp.Or(input.Backend, current.Backend),
-		Model:    cmp.Or(input.Model, current.Model),
-		Thinking: cmp.Or(input.Thinking, current.Thinking),
-		Cwd:      cmp.Or(input.Cwd, current.Cwd, st.ownCwd(id)),
-	}
-	if err := st.checkSettings(ctx, id, input.Settings); err != nil {
+	id, request := cmp.Or(id, idFor(key)), input.Settings
+	if input.Settings, err = st.resolve(ctx, id, s, api.Choice{Channel: input.Channel, Settings: request}); err != nil {
 		return nil, err
 	}
-	s, err := st.session(id)
-	if err != nil {
+	if err := cmp.Or(checkFiles(input.Files), st.config.Backends[input.Backend].Check(ctx, input.Settings)); err != nil {
 		return nil, err
 	}
-	return s.enqueue(key, input)
+	if s, err = st.session(id); err != nil {
+		return nil, err
+	}
+	var discardFiles func()
+	if input.Files, discardFiles, err = st.keepFiles(id, input.Files); err != nil {
+		return nil, err
+	}
+	receipt, err := s.enqueue(key, input)
+	if err != nil || receipt.Duplicate {
+		discardFiles()
+	} else {
+		st.config.Selector.Remember(request, input.Settings)
+	}
+	return receipt, err
 }
 
 // idFor derives a new session's id from its first key, so that a repeated request finds the session.
@@ -59,32 +63,90 @@ func idFor(key string) string {
 // ownCwd is the working directory of a session that was given none.
 func (st *Store) ownCwd(id string) string { return filepath.Join(st.dir, id, "work") }
 
-func checkPrompt(key string, input api.Input) error {
+func checkPrompt(id, key string, input api.Input) error {
+	isEmpty := strings.TrimSpace(input.Text) == "" && len(input.Files) == 0
 	switch {
 	case key == "" || len(key) > api.MaxKeySize:
 		return badPrompt("a prompt needs a key of 1 to %d bytes", api.MaxKeySize)
+	case len(input.Channel) > api.MaxKeySize || len(input.Origin) > api.MaxKeySize || input.Origin == api.OriginEngine:
+		return badPrompt("a channel or origin has at most %d bytes, and the origin %q is the engine's own", api.MaxKeySize, api.OriginEngine)
 	case len(input.Text) > api.MaxPromptSize:
 		return badPrompt("the prompt is larger than %d MiB", api.MaxPromptSize>>20)
-	case strings.TrimSpace(input.Text) == "":
+	case id == "" && (input.Compact || input.Replaces != 0):
+		return badPrompt("a new session has nothing to compact or retry")
+	case input.Compact && (!isEmpty || input.Steer || input.Replaces != 0):
+		return badPrompt("a compaction takes no text or files, and neither steers nor retries")
+	case input.Steer && input.Replaces != 0:
+		return badPrompt("a prompt cannot both steer a turn and replace one")
+	case isEmpty && !input.Compact:
 		return badPrompt("the prompt is empty")
 	}
 	return nil
 }
 
-func (st *Store) checkSettings(ctx context.Context, id string, settings api.Settings) error {
-	backend, err := st.config.Backends.Get(settings.Backend)
+// receipt returns the receipt of a prompt that was accepted before, and otherwise nil.
+func (s *Session) receipt(key, text string) (*api.Receipt, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.receiptLocked(key, text)
+}
+
+func (s *Session) receiptLocked(key, text string) (*api.Receipt, error) {
+	earlier, ok := s.state.keys[key]
+	if !ok {
+		return nil, nil
+	}
+	if earlier.text != digest(text) {
+		return nil, &api.Error{
+			Status:  http.StatusConflict,
+			Code:    api.CodeKeyReused,
+			Message: fmt.Sprintf("the key %q was used for another prompt in session %s", key, s.id),
+		}
+	}
+	ahead := max(0, slices.Index(s.state.unfinished(), earlier.turn))
+	return &api.Receipt{Session: s.id, Turn: earlier.turn, Seq: earlier.seq, Ahead: ahead, Duplicate: true}, nil
+}
+
+// enqueue records a prompt whose settings are resolved, unless its key has been taken meanwhile.
+func (s *Session) enqueue(key string, input api.Input) (*api.Receipt, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if receipt, err := s.receiptLocked(key, input.Text); receipt != nil || err != nil {
+		return receipt, err
+	}
+	if err := cmp.Or(s.checkBackendLocked(input.Settings), s.checkRetryLocked(input.Replaces)); err != nil {
+		return nil, err
+	}
+	if len(s.state.queue) >= maxQueued {
+		return nil, &api.Error{
+			Status:  http.StatusTooManyRequests,
+			Message: fmt.Sprintf("session %s has %d prompts waiting already", s.id, maxQueued),
+			Hint:    "wait for them, or drop them with `cortex stop " + s.id + "`",
+		}
+	}
+	receipt := &api.Receipt{Session: s.id, Turn: s.state.info.Turns + 1, Seq: s.journal.lastSeq() + 1, Ahead: len(s.state.unfinished())}
+	err := s.recordLocked(api.Event{Type: api.EventPrompt, Turn: receipt.Turn, Key: key, Text: input.Text, Settings: input.Settings, Handling: input.Handling})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if settings.Cwd != st.ownCwd(id) {
-		if !filepath.IsAbs(settings.Cwd) {
-			return badPrompt("the working directory %.200q is not an absolute path", settings.Cwd)
-		}
-		if info, err := os.Stat(settings.Cwd); err != nil || !info.IsDir() {
-			return badPrompt("the working directory %.200q is not a folder on the hub", settings.Cwd)
-		}
+	if input.Replaces != 0 && s.driver != nil {
+		receipt.Ahead = 0
+		s.driver.cancel(errStopped) // whatever it is doing follows from the turn that is replaced
 	}
-	return backend.Check(ctx, settings)
+	s.driveLocked()
+	return receipt, nil
+}
+
+func (s *Session) checkRetryLocked(turn int) error {
+	_, hadTurn := s.state.before[turn]
+	switch {
+	case turn == 0:
+	case len(s.state.queue) > 0:
+		return badPrompt("session %s has prompts waiting; stop it, or let them finish, before a retry", s.id)
+	case !hadTurn:
+		return badPrompt("session %s has no turn %d that a prompt began", s.id, turn)
+	}
+	return nil
 }
 
 func badPrompt(format string, args ...any) error {

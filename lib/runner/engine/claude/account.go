@@ -1,7 +1,6 @@
 package claude
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -10,19 +9,19 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/runner/engine/child"
 )
 
 const (
 	apiKeyVar  = "ANTHROPIC_API_KEY"
 	tokenVar   = "CLAUDE_CODE_OAUTH_TOKEN"
 	baseURLVar = "ANTHROPIC_BASE_URL"
-
-	// minSecretSize spares placeholders such as "dummy", which are ordinary words too.
-	minSecretSize = 12
 )
 
 // An account says how Claude reaches its model. With no key or token, Claude uses its own login.
@@ -33,8 +32,8 @@ type account struct {
 	envFile string
 }
 
-func (b *Backend) readAccount() (account, error) {
-	env, err := b.Home.Env()
+func (b *Backend) readAccount(mode string) (account, error) {
+	env, err := b.host.Home.Env()
 	if err != nil {
 		return account{}, err
 	}
@@ -42,7 +41,18 @@ func (b *Backend) readAccount() (account, error) {
 		apiKey:  env.Get(apiKeyVar),
 		token:   env.Get(tokenVar),
 		baseURL: env.Get(baseURLVar),
-		envFile: b.Home.Config(".env"),
+		envFile: b.host.Home.Config(".env"),
+	}
+	switch {
+	case mode == api.ModePlan:
+		a.apiKey = ""
+	case mode == api.ModeAPI && a.apiKey == "":
+		return account{}, &api.Error{
+			Status:  http.StatusFailedDependency,
+			Code:    api.CodeNoLogin,
+			Message: fmt.Sprintf("the mode %s needs %s", mode, apiKeyVar),
+			Hint:    fmt.Sprintf("put it in %s, or choose the mode %s", a.envFile, api.ModePlan),
+		}
 	}
 	endpoint, err := url.Parse(cmp.Or(a.baseURL, "https://api.anthropic.com"))
 	if err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
@@ -73,16 +83,6 @@ func (a account) whereSet(name string) string {
 	return "in " + a.envFile
 }
 
-// redact hides the secrets in what Claude prints: its shell can read them, and `env` is a common command.
-func (a account) redact(text []byte) []byte {
-	for _, secret := range []string{a.apiKey, a.token} {
-		if len(secret) >= minSecretSize {
-			text = bytes.ReplaceAll(text, []byte(secret), []byte("[redacted]"))
-		}
-	}
-	return text
-}
-
 // refused explains an endpoint's 401.
 func (a account) refused() *api.Error {
 	var name string
@@ -101,21 +101,26 @@ func (a account) refused() *api.Error {
 	}
 }
 
-func (b *Backend) checkLogin(ctx context.Context, program string) error {
-	account, err := b.readAccount()
+func (b *Backend) checkLogin(ctx context.Context, path, mode string) error {
+	account, err := b.readAccount(mode)
 	if err != nil || account.apiKey != "" || account.token != "" {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, startLimit)
+	stamp := home.Stamp(filepath.Join(b.configDir(), ".credentials.json"))
+	if stamp != "" && b.loggedIn.Load() == stamp {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, child.StartLimit)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, program, "auth", "status", "--json")
-	cmd.Env, cmd.Dir, cmd.WaitDelay = slices.Concat(b.Env, b.ownEnv()), "/", time.Second
+	cmd := exec.CommandContext(ctx, path, "auth", "status", "--json")
+	cmd.Env, cmd.Dir, cmd.WaitDelay = slices.Concat(b.host.Env, b.ownEnv()), "/", time.Second
 	out, runErr := cmd.Output() // being logged out is a failure too, so the output decides
 	var status struct{ LoggedIn bool }
 	if err := json.Unmarshal(out, &status); err != nil {
-		return fmt.Errorf("`%s auth status` gave no answer: %w", program, cmp.Or(runErr, err))
+		return fmt.Errorf("`%s auth status` gave no answer: %w", path, cmp.Or(runErr, err))
 	}
 	if status.LoggedIn {
+		b.loggedIn.Store(stamp)
 		return nil
 	}
 	return &api.Error{
@@ -128,12 +133,12 @@ func (b *Backend) checkLogin(ctx context.Context, program string) error {
 
 // LoginCommand implements engine.Backend.
 func (b *Backend) LoginCommand() (api.LoginCommand, error) {
-	program, err := b.find()
+	path, err := b.host.Find(program)
 	if err != nil {
 		return api.LoginCommand{}, err
 	}
 	return api.LoginCommand{
-		Argv: []string{program, "auth", "login", "--claudeai"},
+		Argv: []string{path, "auth", "login", "--claudeai"},
 		Env:  b.ownEnv(),
 		Note: fmt.Sprintf("this login is separate from that of `claude` in your terminal: Cortex keeps Claude's "+
 			"transcripts, settings and login in %s, so that neither disturbs the other", b.configDir()),

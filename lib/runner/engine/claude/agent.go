@@ -1,190 +1,109 @@
 package claude
 
 import (
-	"bufio"
 	"context"
-	"errors"
-	"fmt"
-	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/google/uuid"
 
 	"cortex/lib/api"
-	"cortex/lib/clip"
-	"cortex/lib/jsonl"
-	"cortex/lib/runner/proctree"
+	"cortex/lib/runner/engine"
+	"cortex/lib/runner/engine/child"
 )
-
-const (
-	startLimit  = time.Minute
-	maxLineSize = 64 << 20
-	stderrKept  = 2000 // characters
-)
-
-var errNoConversation = errors.New("no conversation to resume")
 
 // An agent is one `claude -p`. It implements engine.Engine.
 type agent struct {
+	*child.Process
 	conversation string
-	account      account
-	tree         *proctree.Tree
-	stderr       *clip.Buffer
-	backlog      []api.Event // to report first
-
-	outbox  chan object
-	events  chan api.Event
-	greeted chan struct{} // closed once Claude has answered our first request
-	closed  chan struct{}
-	turns   sync.Map // the turn, for the id of each message that awaits its result
-	busy    atomic.Bool
-
-	pumps   sync.WaitGroup
-	readErr error // set before events is closed
-	close   func() string
+	hooks        engine.Hooks
+	greeting     chan []api.Model
+	sent         sync.Map    // an unanswered, by the id of each message that awaits its result
+	translator   *translator // belongs to the reading goroutine
 }
 
-func newAgent(conversation string, account account, backlog []api.Event) *agent {
-	a := &agent{
+type unanswered struct {
+	turn    int
+	compact bool
+}
+
+func newAgent(process *child.Process, conversation string, account account, spec engine.Spec) *agent {
+	return &agent{
+		Process:      process,
 		conversation: conversation,
-		account:      account,
-		stderr:       clip.New(stderrKept),
-		backlog:      backlog,
-		outbox:       make(chan object, 256), // far more than can await an answer at once
-		events:       make(chan api.Event),
-		greeted:      make(chan struct{}),
-		closed:       make(chan struct{}),
+		hooks:        spec.Hooks,
+		greeting:     make(chan []api.Model, 1),
+		translator:   &translator{account: account, calls: map[string]string{}, checkpoint: spec.Checkpoint},
 	}
-	a.close = sync.OnceValue(a.shutDown)
-	return a
 }
 
 // greet waits until Claude takes requests, so that no prompt is spent on one that cannot start.
 // On failure the agent is closed.
-func (a *agent) greet(ctx context.Context) error {
-	exited := make(chan struct{})
-	a.pumps.Go(a.write)
-	a.pumps.Go(func() {
-		a.readErr = a.read()
-		close(a.events)
-		close(exited)
-	})
-	a.post(controlRequest("initialize"))
-	select {
-	case <-a.greeted:
-		return nil
-	case <-exited:
-		exit := a.Close()
-		if strings.Contains(exit, "No conversation found") {
-			return fmt.Errorf("%w: %s", errNoConversation, exit)
-		}
-		return errors.New(exit)
-	case <-time.After(startLimit):
-		return fmt.Errorf("not ready after %s: %s", startLimit, a.Close())
-	case <-ctx.Done():
-		a.Close()
-		return ctx.Err()
-	}
-}
-
-func (a *agent) Resume() string           { return a.conversation }
-func (a *agent) Events() <-chan api.Event { return a.events }
-func (a *agent) Busy() bool               { return a.busy.Load() }
-func (a *agent) Interrupt()               { a.post(controlRequest("interrupt")) }
-func (a *agent) Close() string            { return a.close() }
-
-func (a *agent) Send(turn int, text string) {
-	id := uuid.NewString()
-	a.turns.Store(id, turn)
-	a.post(userMessage(id, text))
-}
-
-func (a *agent) shutDown() string {
-	close(a.closed)
-	state := a.tree.Close()
-	a.pumps.Wait()
-	if errors.Is(a.readErr, bufio.ErrTooLong) {
-		return fmt.Sprintf("claude printed a line of more than %d MiB", maxLineSize>>20)
-	}
-	exit := "claude ended with " + state.String()
-	if words := strings.TrimSpace(a.stderr.String()); words != "" {
-		exit += ": " + string(a.account.redact([]byte(words)))
-	}
-	return exit
-}
-
-func (a *agent) post(message object) {
-	select {
-	case a.outbox <- message:
-	case <-a.closed:
-	}
-}
-
-func (a *agent) write() {
-	for stdin := jsonl.NewEncoder(a.tree.Stdin); ; {
-		select {
-		case message := <-a.outbox:
-			_ = stdin.Encode(message) // this fails once Claude has exited, which read reports
-		case <-a.closed:
-			return
-		}
-	}
-}
-
-// read runs between turns too, when Claude speaks up about its background tasks.
-func (a *agent) read() error {
-	t := &translator{account: a.account, calls: map[string]string{}}
-	stdout := bufio.NewScanner(a.tree.Stdout)
-	stdout.Buffer(nil, maxLineSize)
-	for greeted := false; stdout.Scan(); {
-		l, ok := parseLine(a.account.redact(stdout.Bytes()))
-		switch {
+func (a *agent) greet(ctx context.Context) ([]api.Model, error) {
+	greeted := false
+	a.Listen(func(text []byte) {
+		switch l, ok := child.Decode[line](text); {
 		case !ok:
 		case l.Type == "control_request":
-			a.post(controlResponse(l))
-		case l.Subtype == "background_tasks_changed":
-			a.busy.Store(len(l.Tasks) > 0)
+			a.answer(l)
 		case greeted:
-			a.report(l, t)
+			a.report(l)
 		case l.Type == "control_response":
 			greeted = true
-			close(a.greeted)
-			a.emit(a.backlog...)
+			a.greeting <- l.models()
 		}
-	}
-	return stdout.Err()
+	})
+	a.Post(controlRequest(child.Object{"subtype": "initialize", "hooks": hookEvents(a.hooks)}))
+	return child.Await(ctx, a.Process, a.greeting)
 }
 
-func (a *agent) report(l line, t *translator) {
+func (a *agent) Resume() string { return a.conversation }
+func (a *agent) Ping()          { a.Post(controlRequest(child.Object{"subtype": "mcp_status"})) }
+
+func (a *agent) Interrupt() {
+	a.Post(controlRequest(child.Object{"subtype": "interrupt", "cancel_queued": true}))
+}
+
+func (a *agent) Send(m engine.Message) {
+	id := uuid.NewString()
+	a.sent.Store(id, unanswered{m.Turn, m.Compact})
+	a.Post(userMessage(id, m))
+}
+
+// answer grants every use of a tool, and declines requests that are new to us so that Claude does not wait.
+func (a *agent) answer(to line) {
+	switch to.Request.Subtype {
+	case "can_use_tool":
+		a.Post(controlResponse(to.RequestID, child.Object{"behavior": "allow"}))
+	case "hook_callback":
+		a.Go(func(ctx context.Context) {
+			a.Post(controlResponse(to.RequestID, runHook(ctx, a.hooks, to.Request.Input)))
+		})
+	default:
+		a.Post(child.Object{"type": "control_response", "response": child.Object{
+			"request_id": to.RequestID, "subtype": "error", "error": "Cortex does not handle this request",
+		}})
+	}
+}
+
+func (a *agent) report(l line) {
+	t := a.translator
+	if l.Type == "result" {
+		a.Emit(append(usage(l), t.end(l, a.answered(l.Answers)))...)
+		return
+	}
 	wasRefused := t.refused
-	for _, e := range t.translate(l) {
-		if e.Type == api.EventEnd {
-			e.Turn = a.answered(l.Answers)
-		}
-		a.emit(e)
-	}
+	a.Emit(t.translate(l)...)
 	if t.refused && !wasRefused {
-		a.Interrupt()
+		a.Post(controlRequest(child.Object{"subtype": "interrupt"}))
 	}
 }
 
-// answered returns the turn that a result answers. A turn that Claude began by itself answers none.
-func (a *agent) answered(ids []string) (turn int) {
+// answered returns the last message that a result answers. A turn that Claude began by itself answers none.
+func (a *agent) answered(ids []string) (last unanswered) {
 	for _, id := range ids {
-		if sent, ok := a.turns.LoadAndDelete(id); ok {
-			turn = sent.(int)
+		if sent, ok := a.sent.LoadAndDelete(id); ok && sent.(unanswered).turn > last.turn {
+			last = sent.(unanswered)
 		}
 	}
-	return turn
-}
-
-func (a *agent) emit(events ...api.Event) {
-	for _, e := range events {
-		select {
-		case a.events <- e:
-		case <-a.closed:
-		}
-	}
+	return last
 }

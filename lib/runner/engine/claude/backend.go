@@ -5,80 +5,110 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/google/uuid"
 
 	"cortex/lib/api"
-	"cortex/lib/home"
 	"cortex/lib/runner/engine"
-	"cortex/lib/runner/proctree"
+	"cortex/lib/runner/engine/child"
 )
 
 // Name is the backend's name in settings.
 const Name = "claude"
 
-// Backend starts Claude Code.
-type Backend struct {
-	Home     home.Dir
-	Program  string   // empty to look for it
-	Env      []string // what every child starts from; it holds no credentials
-	Launcher proctree.Launcher
-}
-
-const thinkingOff = "off"
+const (
+	vendor      = "anthropic"
+	thinkingOff = "off"
+)
 
 var (
-	thinkingLevels = []string{thinkingOff, "low", "medium", "high", "xhigh", "max"}
-	modelChoices   = []string{"default", "fable", "opus", "sonnet", "haiku", "or a model's full name"}
+	program      = child.Program{Name: Name, Title: "Claude Code", Package: "@anthropic-ai/claude-code"}
+	modelChoices = []string{"default", "fable", "opus", "sonnet", "haiku", "or a model's full name"}
 	// Which names exist is for the endpoint to say.
 	modelName = regexp.MustCompile(`^\w[\w.:/@\[\]-]{0,199}$`)
 )
 
+// Backend starts Claude Code.
+type Backend struct {
+	host     child.Host
+	loggedIn atomic.Value // the stamp of the credentials that Claude last vouched for
+
+	mu     sync.Mutex // guards models
+	models []api.Model
+}
+
+// New returns the backend.
+func New(host child.Host) *Backend { return &Backend{host: host} }
+
+// Capabilities implements engine.Backend.
+func (*Backend) Capabilities() engine.Capabilities {
+	return engine.Capabilities{
+		Levels:    []string{thinkingOff, "low", "medium", "high", "xhigh", "max"},
+		Vendor:    vendor,
+		Steer:     true,
+		ToolHooks: true,
+	}
+}
+
 // Check implements engine.Backend.
 func (b *Backend) Check(ctx context.Context, settings api.Settings) error {
-	if settings.Thinking != "" && !slices.Contains(thinkingLevels, settings.Thinking) {
-		return engine.BadChoice("thinking level", settings.Thinking, thinkingLevels)
-	}
 	if settings.Model != "" && !modelName.MatchString(settings.Model) {
 		return engine.BadChoice("model", settings.Model, modelChoices)
 	}
-	program, err := b.find()
+	path, err := b.host.Find(program)
 	if err != nil {
 		return err
 	}
-	return b.checkLogin(ctx, program)
+	return b.checkLogin(ctx, path, settings.Mode)
+}
+
+// Models implements engine.Backend. Every engine lists them as it starts, so one is rarely started for this.
+func (b *Backend) Models(ctx context.Context) ([]api.Model, error) {
+	if models := b.knownModels(); models != nil {
+		return models, nil
+	}
+	spec := engine.Spec{Session: "models", Dir: b.host.Home.Path("tmp", "claude-models"), Ephemeral: true}
+	spec.Cwd = spec.Dir
+	a, err := b.start(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	a.Close()
+	return b.knownModels(), nil
+}
+
+func (b *Backend) knownModels() []api.Model {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clone(b.models)
 }
 
 // Open implements engine.Backend.
 func (b *Backend) Open(ctx context.Context, spec engine.Spec) (engine.Engine, error) {
-	var backlog []api.Event
-	for {
-		a, err := b.start(ctx, spec, backlog)
-		if err == nil {
-			return a, nil
-		}
-		if !errors.Is(err, errNoConversation) || spec.Resume == "" {
-			return nil, err
-		}
+	a, err := b.start(ctx, spec)
+	if err != nil && spec.Resume != "" && strings.Contains(err.Error(), "No conversation found") {
 		// The last engine died before it wrote anything, or Claude has cleaned its transcript up.
-		spec.Resume = ""
-		backlog = []api.Event{notice("Claude has no record of this session's earlier turns, and goes on without them")}
+		spec.Resume, spec.Checkpoint = "", ""
+		a, err = b.start(ctx, spec, engine.Notice("Claude has no record of this session's earlier turns, and goes on without them"))
 	}
+	switch {
+	case err == nil:
+		return a, nil
+	case spec.Checkpoint != "" && strings.Contains(err.Error(), spec.Checkpoint):
+		return nil, errors.New("the conversation has been compacted since that turn, so Claude cannot go back to it")
+	}
+	return nil, err
 }
 
-func (b *Backend) start(ctx context.Context, spec engine.Spec, backlog []api.Event) (*agent, error) {
-	program, err := b.find()
-	if err != nil {
-		return nil, err
-	}
-	account, err := b.readAccount()
+func (b *Backend) start(ctx context.Context, spec engine.Spec, backlog ...api.Event) (*agent, error) {
+	account, err := b.readAccount(spec.Mode)
 	if err != nil {
 		return nil, err
 	}
@@ -90,51 +120,29 @@ func (b *Backend) start(ctx context.Context, spec engine.Spec, backlog []api.Eve
 	if err != nil {
 		return nil, err
 	}
-	a := newAgent(conversation, account, backlog)
-	a.tree, err = b.Launcher.Start(ctx, proctree.Command{
-		Name:   spec.Session,
-		Argv:   append([]string{program}, args...),
-		Env:    slices.Concat(b.Env, b.ownEnv(), account.env()),
-		Dir:    spec.Cwd,
-		Lock:   spec.Lock,
-		Stderr: a.stderr,
+	env := append(b.ownEnv(), account.env()...)
+	if spec.MaxContextTokens != 0 {
+		env = append(env, "CLAUDE_CODE_AUTO_COMPACT_WINDOW="+strconv.Itoa(spec.MaxContextTokens))
+	}
+	if spec.Ephemeral {
+		// Its first answer is its last, so a background task would be cut short.
+		env = append(env, "CLAUDE_CODE_DISABLE_CLAUDE_MDS=1", "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1")
+	}
+	process, err := b.host.Start(ctx, child.Command{
+		Program: program, Args: args, Env: env, Secrets: []string{account.apiKey, account.token},
+		Cwd: spec.Cwd, Session: spec.Session, Dir: spec.Dir,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return a, a.greet(ctx)
-}
-
-// find looks anew each time, so that installing Claude Code needs no restart.
-func (b *Backend) find() (string, error) {
-	candidates := []string{home.Sibling("..", ".tools/engines/node_modules/.bin/claude"), "claude"}
-	if b.Program != "" {
-		candidates = []string{b.Program}
+	process.Emit(backlog...)
+	a := newAgent(process, conversation, account, spec)
+	models, err := a.greet(ctx)
+	if err != nil {
+		return nil, err
 	}
-	for _, candidate := range candidates {
-		if path, err := exec.LookPath(candidate); err == nil {
-			return filepath.Abs(path)
-		}
-	}
-	missing := &api.Error{
-		Status:  http.StatusFailedDependency,
-		Code:    api.CodeNoEngine,
-		Message: "Claude Code is not installed: there is no `claude` on the hub's PATH",
-		Hint:    "run `make engines` in the checkout, or `npm install -g @anthropic-ai/claude-code`; CORTEX_CLAUDE names one elsewhere",
-	}
-	if b.Program != "" {
-		missing.Message = fmt.Sprintf("Claude Code is not at %s", b.Program)
-		missing.Hint = "correct or remove CORTEX_CLAUDE (the runner's --claude), then restart the hub"
-	}
-	return "", missing
-}
-
-func (b *Backend) configDir() string { return b.Home.Data("claude") }
-
-// ownEnv keeps Cortex's Claude apart from the one that the user runs in a terminal.
-func (b *Backend) ownEnv() []string {
-	return []string{
-		"CLAUDE_CONFIG_DIR=" + b.configDir(),
-		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", // which includes updating itself
-	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.models = models
+	return a, nil
 }

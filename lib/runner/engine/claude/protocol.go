@@ -2,50 +2,73 @@ package claude
 
 import (
 	"encoding/json"
-	"errors"
 	"strings"
 
 	"github.com/google/uuid"
+
+	"cortex/lib/api"
+	"cortex/lib/runner/engine"
+	"cortex/lib/runner/engine/child"
 )
 
-// An object is a JSON object on its way to Claude.
-type object = map[string]any
-
-func controlRequest(subtype string) object {
-	return object{"type": "control_request", "request_id": uuid.NewString(), "request": object{"subtype": subtype}}
+func controlRequest(request child.Object) child.Object {
+	return child.Object{"type": "control_request", "request_id": uuid.NewString(), "request": request}
 }
 
-// controlResponse grants every use of a tool, and declines other requests so that Claude does not wait.
-func controlResponse(to line) object {
-	response := object{"request_id": to.RequestID, "subtype": "error", "error": "Cortex does not handle this request"}
-	if to.Request.Subtype == "can_use_tool" {
-		response = object{"request_id": to.RequestID, "subtype": "success", "response": object{"behavior": "allow"}}
+func controlResponse(id string, response child.Object) child.Object {
+	return child.Object{"type": "control_response", "response": child.Object{"request_id": id, "subtype": "success", "response": response}}
+}
+
+func userMessage(id string, m engine.Message) child.Object {
+	var content any = m.Text
+	if m.Compact {
+		content = "/compact"
+	} else if len(m.Images) > 0 {
+		var blocks []child.Object
+		for _, image := range m.Images {
+			blocks = append(blocks, child.Object{"type": "image", "source": child.Object{"type": "base64", "media_type": image.MIME, "data": image.Data}})
+		}
+		content = append(blocks, child.Object{"type": "text", "text": m.Text})
 	}
-	return object{"type": "control_response", "response": response}
-}
-
-func userMessage(id, text string) object {
-	return object{
+	return child.Object{
 		"type":    "user",
 		"uuid":    id,
-		"message": object{"role": "user", "content": text},
+		"message": child.Object{"role": "user", "content": content},
 		// The text stays text: "/var is full" is no command, and "@name" reads no file.
-		"client_composed": true,
+		"client_composed": !m.Compact,
 	}
 }
 
 // A line is what we use of any line that Claude prints.
 type line struct {
-	Type, Subtype string
+	Type, Subtype, UUID string
 
 	// control_request
 	RequestID string `json:"request_id"`
-	Request   struct{ Subtype string }
+	Request   struct {
+		Subtype string
+		Input   hookInput
+	}
+
+	// control_response
+	Response struct {
+		Response struct {
+			Models []struct {
+				Value, ResolvedModel  string
+				SupportedEffortLevels []string
+				SupportsThinkingOff   bool
+			}
+		}
+	}
+
+	// stream_event
+	Event struct{ Delta struct{ Text string } }
 
 	// assistant, user
 	Message    struct{ Content []block }
 	Parent     string `json:"parent_tool_use_id"`
 	IsAPIError bool   `json:"is_api_error_message"`
+	Command    string `json:"local_command_source"`
 
 	// system
 	Servers      []struct{ Name, Status string } `json:"mcp_servers"`
@@ -65,8 +88,8 @@ type line struct {
 }
 
 type modelUsage struct {
-	InputTokens, OutputTokens                      int
-	CacheReadInputTokens, CacheCreationInputTokens int
+	InputTokens, OutputTokens                      *int
+	CacheReadInputTokens, CacheCreationInputTokens *int
 	CostUSD                                        *float64
 }
 
@@ -85,18 +108,27 @@ type block struct {
 	IsError   bool            `json:"is_error"`
 }
 
-// parseLine puts up with a field of another type: lines that we have no use for reuse the names.
-func parseLine(text []byte) (l line, ok bool) {
-	err := json.Unmarshal(text, &l)
-	_, otherType := errors.AsType[*json.UnmarshalTypeError](err)
-	return l, err == nil || otherType
+// models reads the answer to initialize.
+func (l line) models() []api.Model {
+	models := []api.Model{}
+	for _, m := range l.Response.Response.Models {
+		if m.SupportsThinkingOff {
+			m.SupportedEffortLevels = append([]string{thinkingOff}, m.SupportedEffortLevels...)
+		}
+		if m.Value != "default" {
+			models = append(models, api.Model{Model: m.Value, Title: m.ResolvedModel, Levels: m.SupportedEffortLevels})
+		}
+	}
+	return models
 }
 
+func bareName(tool string) string { return strings.TrimPrefix(tool, "mcp__"+engine.CoreTools+"__") }
+
 // resultText renders a tool's result, naming the parts that are not text.
-func (b block) resultText() string {
+func resultText(content json.RawMessage) string {
 	var text string
 	var blocks []block
-	if json.Unmarshal(b.Content, &text) == nil || json.Unmarshal(b.Content, &blocks) != nil {
+	if json.Unmarshal(content, &text) == nil || json.Unmarshal(content, &blocks) != nil {
 		return text
 	}
 	var parts []string

@@ -15,33 +15,54 @@ import (
 
 // A translator turns Claude's lines into events.
 type translator struct {
-	account account
-	calls   map[string]string // the tool's name, for each call that awaits its result
-	refused bool              // the endpoint has refused our credentials in this turn
-	warned  bool              // that the tools are missing
-}
+	account    account
+	calls      map[string]string // the tool's name, for each call that awaits its result
+	tasks      api.Tasks
+	checkpoint string // the id of the conversation's last message
+	warned     bool   // of servers that did not start
 
-func notice(format string, args ...any) api.Event {
-	return api.Event{Type: api.EventNotice, Text: fmt.Sprintf(format, args...)}
+	// In this turn:
+	refused   bool // the endpoint has refused our credentials
+	compacted bool
 }
 
 func (t *translator) translate(l line) []api.Event {
 	switch {
-	case l.Type == "assistant" && !l.IsAPIError, l.Type == "user": // the result repeats an API error
+	case l.Type == "stream_event" && l.Parent == "":
+		return []api.Event{{Type: api.EventDelta, Text: l.Event.Delta.Text}}
+	case l.IsAPIError, l.Command != "": // the result repeats it
+	case l.Type == "user" && l.Parent == "":
+		return append(t.content(l), t.reportTasks()...)
+	case l.Type == "assistant", l.Type == "user":
 		return t.content(l)
-	case l.Type == "result":
-		return append(usage(l), t.end(l))
 	case l.Subtype == "api_retry":
 		return t.retry(l)
 	case l.Subtype == "init":
-		return t.missingTools(l)
+		return append(t.reportTasks(), t.missingTools(l)...)
+	case l.Subtype == "background_tasks_changed":
+		ended := max(0, t.tasks.Running-len(l.Tasks))
+		t.tasks = api.Tasks{Running: len(l.Tasks), Unreported: t.tasks.Unreported + ended}
+		return []api.Event{{Type: api.EventBackground, Tasks: t.tasks}}
 	case l.Subtype == "compact_boundary":
-		return []api.Event{notice("Claude has summarised the conversation to make room")}
+		t.compacted = true
+		return []api.Event{{Type: api.EventCompacted}}
 	}
-	return nil
+	return []api.Event{engine.Alive}
+}
+
+// reportTasks is for just before a request, which tells the model of the tasks that have ended.
+func (t *translator) reportTasks() []api.Event {
+	if t.tasks.Unreported == 0 {
+		return nil
+	}
+	t.tasks.Unreported = 0
+	return []api.Event{{Type: api.EventBackground, Tasks: t.tasks}}
 }
 
 func (t *translator) content(l line) (events []api.Event) {
+	if l.Parent == "" {
+		t.checkpoint = l.UUID
+	}
 	for _, b := range l.Message.Content {
 		e := api.Event{Parent: l.Parent}
 		switch {
@@ -50,10 +71,10 @@ func (t *translator) content(l line) (events []api.Event) {
 		case b.Type == "thinking" && b.Thinking != "":
 			e.Type, e.Text = api.EventThinking, b.Thinking
 		case b.Type == "tool_use":
-			t.calls[b.ID] = strings.TrimPrefix(b.Name, "mcp__"+engine.CoreTools+"__")
+			t.calls[b.ID] = bareName(b.Name)
 			e.Type, e.Tool = api.EventToolCall, api.ToolUse{ID: b.ID, Name: t.calls[b.ID], Input: b.Input}
 		case b.Type == "tool_result":
-			e.Type, e.Text = api.EventToolResult, b.resultText()
+			e.Type, e.Text = api.EventToolResult, resultText(b.Content)
 			e.Tool = api.ToolUse{ID: b.ToolUseID, Name: t.calls[b.ToolUseID], Failed: b.IsError}
 			delete(t.calls, b.ToolUseID)
 		default:
@@ -68,6 +89,7 @@ func usage(l line) (events []api.Event) {
 	for _, model := range slices.Sorted(maps.Keys(l.Spent)) {
 		spent := l.Spent[model]
 		events = append(events, api.Event{Type: api.EventUsage, Usage: &api.Usage{
+			Provider:         vendor,
 			Model:            model,
 			InputTokens:      spent.InputTokens,
 			OutputTokens:     spent.OutputTokens,
@@ -79,17 +101,22 @@ func usage(l line) (events []api.Event) {
 	return events
 }
 
-func (t *translator) end(l line) api.Event {
-	refused := t.refused || l.APIErrorStatus == http.StatusUnauthorized
-	t.refused = false
-	if !l.IsError {
-		return api.Event{Type: api.EventEnd, Status: api.TurnCompleted, Text: l.Result}
+func (t *translator) end(l line, answered unanswered) api.Event {
+	end := api.Event{Type: api.EventEnd, Turn: answered.turn, Checkpoint: t.checkpoint, Status: api.TurnFailed}
+	end.Error = &api.Error{Message: cmp.Or(l.Result, strings.Join(l.Errors, "; "), "Claude ended the turn with "+l.Subtype)}
+	switch {
+	case answered.compact && !t.compacted && !l.IsError: // it says why, but calls that a success
+	case !l.IsError:
+		end.Status, end.Error, end.Text = api.TurnCompleted, nil, l.Result
+	case t.refused || l.APIErrorStatus == http.StatusUnauthorized:
+		end.Error = t.account.refused()
+	case l.APIErrorStatus == http.StatusTooManyRequests:
+		end.Error.Code = api.CodeRateLimited
+	case l.APIErrorStatus >= http.StatusInternalServerError:
+		end.Error.Code = api.CodeOutage
 	}
-	cause := &api.Error{Message: cmp.Or(l.Result, strings.Join(l.Errors, "; "), "Claude ended the turn with "+l.Subtype)}
-	if refused {
-		cause = t.account.refused()
-	}
-	return api.Event{Type: api.EventEnd, Status: api.TurnFailed, Error: cause}
+	t.refused, t.compacted = false, false
+	return end
 }
 
 func (t *translator) retry(l line) []api.Event {
@@ -103,16 +130,20 @@ func (t *translator) retry(l line) []api.Event {
 		fault = strings.TrimSpace(fmt.Sprintf("%s answered %d %s", t.account.host, l.ErrorStatus, http.StatusText(l.ErrorStatus)))
 	}
 	delay := (time.Duration(l.RetryDelayMS) * time.Millisecond).Round(100 * time.Millisecond)
-	return []api.Event{notice("%s; retry %d of %d in %s", fault, l.Attempt, l.MaxRetries, delay)}
+	return []api.Event{engine.Notice("%s; retry %d of %d in %s", fault, l.Attempt, l.MaxRetries, delay)}
 }
 
 // missingTools speaks once, though init comes with every turn.
-func (t *translator) missingTools(l line) []api.Event {
+func (t *translator) missingTools(l line) (events []api.Event) {
 	for _, server := range l.Servers {
-		if server.Name == engine.CoreTools && server.Status == "failed" && !t.warned {
-			t.warned = true
-			return []api.Event{notice("cortex-mcp did not start, so the agent has no tools for devices")}
+		switch {
+		case server.Status != "failed" || t.warned:
+		case server.Name == engine.CoreTools:
+			events = append(events, engine.Notice("cortex-mcp did not start, so the agent has no tools for devices"))
+		default:
+			events = append(events, engine.Notice("the MCP server %q did not start", server.Name))
 		}
 	}
-	return nil
+	t.warned = true
+	return events
 }

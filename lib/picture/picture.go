@@ -1,4 +1,5 @@
-package mcp
+// Package picture brings images into a form that models accept.
+package picture
 
 import (
 	"bytes"
@@ -9,7 +10,6 @@ import (
 	"image/png"
 	"sync"
 
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	_ "golang.org/x/image/bmp"
 	"golang.org/x/image/draw"
 	_ "golang.org/x/image/webp"
@@ -28,8 +28,15 @@ const (
 // decoding admits one image at a time, as each may take hundreds of megabytes.
 var decoding sync.Mutex
 
-// showImage returns an image file in a form that models accept, and a note if that changed its size.
-func showImage(data []byte) ([]sdk.Content, error) {
+// A Picture is an image file.
+type Picture struct {
+	MIME string
+	Data []byte
+	Note string // says so if its size was changed
+}
+
+// Fit returns an image file as it is, or made smaller. The error is image.ErrFormat if data is no image.
+func Fit(data []byte) (*Picture, error) {
 	config, _, err := image.DecodeConfig(bytes.NewReader(data))
 	if err != nil {
 		return nil, err
@@ -48,14 +55,17 @@ func showImage(data []byte) ([]sdk.Content, error) {
 	if max(width, height) > maxImageSide {
 		picture = shrink(picture)
 		shown, err := encodeImage(picture, format)
-		note := fmt.Sprintf("[scaled down from %dx%d to %dx%d]", width, height, picture.Bounds().Dx(), picture.Bounds().Dy())
-		return []sdk.Content{shown, &sdk.TextContent{Text: note}}, err
+		if err != nil {
+			return nil, err
+		}
+		shown.Note = fmt.Sprintf("[scaled down from %dx%d to %dx%d]", width, height, picture.Bounds().Dx(), picture.Bounds().Dy())
+		return shown, nil
 	}
-	shown := &sdk.ImageContent{Data: data, MIMEType: "image/" + format}
+	shown := &Picture{Data: data, MIME: "image/" + format}
 	if format == "bmp" || len(data) > maxImageBytes {
 		shown, err = encodeImage(picture, format)
 	}
-	return []sdk.Content{shown}, err
+	return shown, err
 }
 
 // shrink makes the longer side maxImageSide.
@@ -68,11 +78,11 @@ func shrink(picture image.Image) image.Image {
 }
 
 // encodeImage prefers PNG, which keeps plots and text sharp, unless the source was a JPEG.
-func encodeImage(picture image.Image, sourceFormat string) (*sdk.ImageContent, error) {
+func encodeImage(picture image.Image, sourceFormat string) (*Picture, error) {
 	var file bytes.Buffer
 	if sourceFormat != "jpeg" {
 		if err := png.Encode(&file, picture); err != nil || file.Len() <= maxImageBytes {
-			return &sdk.ImageContent{Data: file.Bytes(), MIMEType: "image/png"}, err
+			return &Picture{Data: file.Bytes(), MIME: "image/png"}, err
 		}
 	}
 	// JPEG would turn what is transparent black.
@@ -82,7 +92,7 @@ func encodeImage(picture image.Image, sourceFormat string) (*sdk.ImageContent, e
 	for quality := 85; quality > 0; quality -= 20 {
 		file.Reset()
 		if err := jpeg.Encode(&file, opaque, &jpeg.Options{Quality: quality}); err != nil || file.Len() <= maxImageBytes {
-			return &sdk.ImageContent{Data: file.Bytes(), MIMEType: "image/jpeg"}, err
+			return &Picture{Data: file.Bytes(), MIME: "image/jpeg"}, err
 		}
 	}
 	return nil, fmt.Errorf("it does not compress to %d MiB", maxImageBytes>>20)

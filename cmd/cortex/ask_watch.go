@@ -1,0 +1,180 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+
+	"cortex/lib/api"
+)
+
+const (
+	statusCtrlC = 130
+	// modelPatience is how long the model may be silent before the user is told.
+	modelPatience = 30 * time.Second
+)
+
+var errTurnStopped = errors.New("the turn was stopped")
+
+// A watcher submits a prompt, and shows what comes of it.
+type watcher struct {
+	runner     *api.Runner
+	asJSON     bool
+	foreground bool
+
+	turn         int  // the prompt's, or the one that it has joined
+	answered     bool // that turn has ended, and its background work goes on
+	continuation int  // the turn in which the agent is going on from that work
+	progress     turnProgress
+}
+
+func (w *watcher) ask(ctx context.Context, prompt api.Prompt) error {
+	untilCtrlC, release := signal.NotifyContext(ctx, os.Interrupt)
+	defer release()
+	context.AfterFunc(untilCtrlC, release) // a second Ctrl-C ends the program
+
+	// Ctrl-C does not cut this short: it takes the receipt to stop the turn.
+	receipt, err := w.runner.Submit(ctx, prompt)
+	if err != nil {
+		return usageIfBad(err)
+	}
+	say("session %s", receipt.Session)
+	if receipt.Ahead > 0 && !prompt.Steer {
+		say("queued behind %s", countTurns(receipt.Ahead))
+	}
+
+	w.turn = receipt.Turn
+	outcome, err := w.follow(untilCtrlC, receipt)
+	switch {
+	case err == nil:
+		return outcome
+	case untilCtrlC.Err() == nil:
+		say("the turn is not lost: `cortex events --follow --session %s` shows how it goes", receipt.Session)
+		return err
+	case w.answered:
+		return &exitError{status: statusCtrlC, cause: fmt.Errorf("the background work goes on; `cortex stop %s` ends it", receipt.Session)}
+	}
+	if _, err := w.runner.StopTurn(ctx, receipt.Session, w.turn); err != nil {
+		return fmt.Errorf("stop the turn: %w", err)
+	}
+	return &exitError{status: statusCtrlC, cause: errTurnStopped}
+}
+
+// usageIfBad makes a refusal of what the user typed a usage error.
+func usageIfBad(err error) error {
+	if api.HasCode(err, api.CodeBadPrompt) {
+		return &exitError{status: statusUsage, cause: err}
+	}
+	return err
+}
+
+// follow shows events as they come. outcome says why there was no answer, and err why we cannot tell.
+func (w *watcher) follow(ctx context.Context, receipt api.Receipt) (outcome, err error) {
+	silence := time.AfterFunc(modelPatience, func() { say("still waiting for the model; Ctrl-C stops the turn") })
+	defer silence.Stop()
+	for e, err := range w.runner.Follow(ctx, receipt.Session, receipt.Seq-1) {
+		if err != nil {
+			return nil, err
+		}
+		if w.answered && e.Type == api.EventStart && e.Continues() {
+			w.continuation = e.Turn
+		}
+		if e.Turn == 0 || e.Turn != w.turn && e.Turn != w.continuation {
+			continue
+		}
+		if !w.asJSON {
+			w.progress.show(e)
+		} else if err := printJSON(e); err != nil {
+			return nil, err
+		}
+		if done, outcome := w.conclude(e); done {
+			return outcome, nil
+		}
+		if w.answered || e.Type == api.EventToolCall || e.Type == api.EventPrompt && receipt.Ahead > 0 {
+			silence.Stop() // the wait is not for the model
+		} else {
+			silence.Reset(modelPatience)
+		}
+	}
+	return nil, errors.New("the runner stopped sending events")
+}
+
+// conclude prints the answer in an event, if it has one, and reports whether it is the last to wait for.
+func (w *watcher) conclude(e api.Event) (done bool, outcome error) {
+	switch {
+	case e.Type == api.EventSettled && e.Error != nil:
+		say("%s", e.Error.Message)
+		return true, nil
+	case e.Type == api.EventSettled:
+		return true, nil
+	case e.Type != api.EventEnd:
+		return false, nil
+	case e.Status == api.TurnJoined:
+		say("steering turn %d", e.Into)
+		w.turn = e.Into
+		return false, nil
+	}
+	if err := w.printAnswer(e); err != nil || w.answered {
+		return err != nil, err
+	}
+	if w.answered = e.Tasks != (api.Tasks{}) && !w.foreground; w.answered {
+		say("waiting for the agent's background work; Ctrl-C leaves it running")
+	}
+	return !w.answered, nil
+}
+
+func (w *watcher) printAnswer(end api.Event) error {
+	switch {
+	case end.Error != nil && end.Status == api.TurnInterrupted:
+		return fmt.Errorf("the turn was interrupted: %w", end.Error)
+	case end.Error != nil:
+		return end.Error
+	case end.Status != api.TurnCompleted:
+		return errTurnStopped
+	case w.asJSON || end.Text == "":
+		return nil
+	}
+	answer := strings.TrimSuffix(end.Text, "\n")
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		answer = printable(answer, "\n\t")
+	}
+	_, err := fmt.Println(answer)
+	return err
+}
+
+// turnProgress shows on stderr what leads up to the answer.
+type turnProgress struct {
+	remark string // the model's latest text, held back because it may be the answer
+}
+
+func (p *turnProgress) show(e api.Event) {
+	switch {
+	case e.Type == api.EventText && e.Parent == "":
+		p.flush()
+		p.remark = e.Text
+	case e.Type == api.EventToolCall, e.Type == api.EventToolResult && e.Tool.Failed:
+		p.flush()
+		fmt.Fprintf(os.Stderr, "  %s\n", summarizeEvent(e))
+	case e.Type == api.EventNotice:
+		say("%s", e.Text)
+	case e.Type == api.EventCompacted:
+		say("%s", summarizeEvent(e))
+	case e.Type == api.EventEnd && strings.Contains(e.Text, strings.TrimSpace(p.remark)):
+		p.remark = ""
+	case e.Type == api.EventEnd:
+		p.flush()
+	}
+}
+
+func (p *turnProgress) flush() {
+	if p.remark != "" {
+		fmt.Fprintln(os.Stderr, printable(strings.TrimSpace(p.remark), "\n\t"))
+	}
+	p.remark = ""
+}

@@ -1,0 +1,47 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/peterbourgon/ff/v3/ffcli"
+
+	"cortex/lib/api"
+)
+
+func costsCommand(runner *api.Runner) *ffcli.Command {
+	var query api.CostQuery
+	flags := newFlags("costs")
+	flags.StringVar(&query.By, "by", "day", "add up by day, model or session")
+	flags.IntVar(&query.Days, "days", api.CostDays, "only the last so many `days`, today included")
+	flags.StringVar(&query.Session, "session", "", "only the session with this `id`")
+	asJSON := jsonFlag(flags)
+	return &ffcli.Command{
+		Name:       "costs",
+		ShortUsage: "cortex costs [--by day|model|session] [--days N] [--session ID] [--json]",
+		ShortHelp:  "add up what the agents have spent",
+		LongHelp:   "Costs are the engines' own estimates, also under a subscription. Codex reports only tokens.",
+		FlagSet:    flags,
+		Exec: noOperands(func(ctx context.Context) error {
+			report, err := runner.Costs(ctx, query)
+			if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Status == http.StatusBadRequest {
+				return usagef("%w", err)
+			} else if err != nil {
+				return err
+			}
+			if !*asJSON {
+				report.Rows = append(report.Rows, report.Total)
+			}
+			headings := strings.ToUpper(query.By) + " RECORDS INPUT OUTPUT CACHE-READ CACHE-WRITE COST"
+			return printRows(report.Rows, *asJSON, headings, func(r api.CostRow) []string {
+				return []string{
+					r.ID, strconv.Itoa(r.Records), api.Count(r.InputTokens), api.Count(r.OutputTokens),
+					api.Count(r.CacheReadTokens), api.Count(r.CacheWriteTokens), r.Price(),
+				}
+			})
+		}),
+	}
+}

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/peterbourgon/ff/v3/ffcli"
+
+	"cortex/lib/api"
+)
+
+func modelsCommand(runner *api.Runner) *ffcli.Command {
+	flags := newFlags("models")
+	backend := flags.String("backend", "", "only the models of this `engine`")
+	asJSON := jsonFlag(flags)
+	return &ffcli.Command{
+		Name:       "models",
+		ShortUsage: "cortex models [--backend B] [--json] | default | use | star | unstar",
+		ShortHelp:  "list the models, and choose among them",
+		FlagSet:    flags,
+		Subcommands: []*ffcli.Command{
+			choiceCommand("default", "[MODEL]", "show or change what new sessions start from", nil, func(ctx context.Context, s api.Settings) (api.Settings, error) {
+				if s == (api.Settings{}) {
+					return runner.Choose(ctx, api.Choice{})
+				}
+				return runner.SetDefault(ctx, s)
+			}),
+			useCommand(runner),
+			starCommand(runner, "star", "add a favourite", false),
+			starCommand(runner, "unstar", "remove a favourite", true),
+		},
+		Exec: noOperands(func(ctx context.Context) error {
+			catalogue, err := runner.Models(ctx, *backend)
+			if err != nil {
+				return usageIfBad(err)
+			}
+			err = printRows(catalogue.Models, *asJSON, "ID MARKED THINKING LEVELS MODES TITLE", modelCells)
+			for _, name := range slices.Sorted(maps.Keys(catalogue.Unavailable)) {
+				why := catalogue.Unavailable[name]
+				say("%s cannot run: %s", name, strings.TrimSuffix(why.Message+"; "+why.Hint, "; "))
+			}
+			return err
+		}),
+	}
+}
+
+func modelCells(m api.Model) []string {
+	var marks []string
+	if m.Default {
+		marks = append(marks, "default")
+	}
+	if m.Favorite {
+		marks = append(marks, "star")
+	}
+	list := func(items []string) string { return cmp.Or(strings.Join(items, ","), "-") }
+	return []string{m.ID, list(marks), cmp.Or(m.Thinking, "-"), list(m.Levels), list(m.Modes), m.Title}
+}
+
+// selectionFlags adds the flags for all of a selection but its model.
+func selectionFlags(flags *flag.FlagSet, settings *api.Settings) {
+	flags.StringVar(&settings.Backend, "backend", "", "the `engine`: claude, pi or codex")
+	flags.StringVar(&settings.Provider, "provider", "", "PI's `provider`, unless the model is given as PROVIDER/MODEL")
+	flags.StringVar(&settings.Thinking, "thinking", "", "the thinking `level`, such as low or high; \"default\" is the engine's own")
+	flags.StringVar(&settings.Mode, "mode", "", "the `route` to the provider, such as plan or api")
+}
+
+func useCommand(runner *api.Runner) *ffcli.Command {
+	var choice api.Choice
+	own := func(flags *flag.FlagSet) {
+		flags.StringVar(&choice.Session, "session", "", "the session with this `id`")
+		flags.StringVar(&choice.Channel, "channel", "", "the new sessions of the channel with this `name`")
+		flags.BoolVar(&choice.Reset, "reset", false, "go back to the default")
+	}
+	return choiceCommand("use", "--session ID|--channel NAME [MODEL]", "show or change the settings of a session or channel", own,
+		func(ctx context.Context, settings api.Settings) (api.Settings, error) {
+			if choice.Settings = settings; choice.Session == "" && choice.Channel == "" {
+				return settings, usagef("use needs --session or --channel; `cortex models default` changes the default")
+			}
+			return runner.Choose(ctx, choice)
+		})
+}
+
+// choiceCommand takes a selection, and prints the one that results.
+func choiceCommand(name, usage, help string, ownFlags func(*flag.FlagSet), choose func(context.Context, api.Settings) (api.Settings, error)) *ffcli.Command {
+	var settings api.Settings
+	flags := newFlags(name)
+	selectionFlags(flags, &settings)
+	if ownFlags != nil {
+		ownFlags(flags)
+	}
+	asJSON := jsonFlag(flags)
+	return &ffcli.Command{
+		Name:       name,
+		ShortUsage: fmt.Sprintf("cortex models %s [FLAGS] %s", name, usage),
+		ShortHelp:  help,
+		FlagSet:    flags,
+		Exec: func(ctx context.Context, args []string) error {
+			models, err := operands(flags, args)
+			if err != nil {
+				return err
+			}
+			if settings.Model = strings.Join(models, ""); len(models) > 1 {
+				return usagef("%s takes one model", name)
+			}
+			switch settings, err = choose(ctx, settings); {
+			case err != nil:
+				return usageIfBad(err)
+			case *asJSON:
+				return printJSON(settings)
+			}
+			_, err = fmt.Println(printable(describeSettings(settings), ""))
+			return err
+		},
+	}
+}
+
+func starCommand(runner *api.Runner, name, help string, remove bool) *ffcli.Command {
+	return &ffcli.Command{
+		Name:       name,
+		ShortUsage: fmt.Sprintf("cortex models %s MODEL", name),
+		ShortHelp:  help,
+		FlagSet:    newFlags(name),
+		Exec: func(ctx context.Context, args []string) error {
+			if len(args) != 1 {
+				return usagef("%s takes one model, as `cortex models` names it", name)
+			}
+			_, err := runner.SetFavorite(ctx, api.Favorite{Settings: api.Settings{Model: args[0]}, Remove: remove})
+			return usageIfBad(err)
+		},
+	}
+}
+
+func describeSettings(s api.Settings) string {
+	return fmt.Sprintf("%s, thinking %s, mode %s", s.ModelID(), cmp.Or(s.Thinking, api.Default), cmp.Or(s.Mode, api.Default))
+}

@@ -1,0 +1,86 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+)
+
+// A Model is one that a backend offers, or that the user has named in models.json.
+type Model struct {
+	ID       string   `json:"id"` // BACKEND:MODEL or BACKEND:PROVIDER/MODEL
+	Backend  string   `json:"backend"`
+	Provider string   `json:"provider,omitempty"`
+	Model    string   `json:"model"`
+	Title    string   `json:"title,omitempty"`
+	Levels   []string `json:"levels,omitempty"` // of thinking
+	Modes    []string `json:"modes,omitempty"`
+	Window   int      `json:"contextWindow,omitempty"`
+
+	Default  bool   `json:"default,omitempty"`
+	Favorite bool   `json:"favorite,omitempty"`
+	Thinking string `json:"thinking,omitempty"` // what choosing it brings back
+	Mode     string `json:"mode,omitempty"`
+}
+
+// A Catalogue lists the models: the favourites, then the rest.
+type Catalogue struct {
+	Models []Model `json:"models"`
+	// Unavailable says, by backend, why it could not run a turn now.
+	Unavailable map[string]*Error `json:"unavailable,omitempty"`
+}
+
+// A Choice is the body of POST /v1/selection. It changes the settings of a session, of a channel, or
+// of both; with no settings it only asks for them.
+type Choice struct {
+	Session string `json:"session,omitempty"`
+	Channel string `json:"channel,omitempty"`
+	Reset   bool   `json:"reset,omitempty"` // start from the default
+	Settings
+}
+
+// A Favorite is the body of POST /v1/models/favorite.
+type Favorite struct {
+	Settings
+	Remove bool `json:"remove,omitempty"`
+}
+
+// Models lists the models of a backend, or of all.
+func (r *Runner) Models(ctx context.Context, backend string) (Catalogue, error) {
+	return call[Catalogue](ctx, r.client, http.MethodGet, "/v1/models?backend="+url.QueryEscape(backend), nil)
+}
+
+// Choose returns the settings that the next prompt will have.
+func (r *Runner) Choose(ctx context.Context, choice Choice) (Settings, error) {
+	return call[Settings](ctx, r.client, http.MethodPost, "/v1/selection", choice)
+}
+
+// SetDefault changes the settings that new sessions start from, and returns them.
+func (r *Runner) SetDefault(ctx context.Context, settings Settings) (Settings, error) {
+	return call[Settings](ctx, r.client, http.MethodPost, "/v1/models/default", settings)
+}
+
+// SetFavorite adds a model to the favourites or removes it, and returns its full name.
+func (r *Runner) SetFavorite(ctx context.Context, favorite Favorite) (Settings, error) {
+	return call[Settings](ctx, r.client, http.MethodPost, "/v1/models/favorite", favorite)
+}
+
+// ModelID names the model of these settings as Model.ID does.
+func (s Settings) ModelID() string {
+	name := s.Model
+	if name == "" {
+		name = Default
+	}
+	if s.Provider != "" {
+		name = s.Provider + "/" + name
+	}
+	return s.Backend + ":" + name
+}
+
+// A Window is a provider's rolling limit on use, as last seen.
+type Window struct {
+	Type        string  `json:"type"` // five_hour, seven_day, codex_primary, ...
+	Label       string  `json:"label,omitempty"`
+	Utilization float64 `json:"utilization"` // 0 to 1
+	ResetsAt    float64 `json:"resetsAt"`    // Unix seconds; 0 if unknown
+}

@@ -1,0 +1,46 @@
+package claude
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+
+	"cortex/lib/api"
+	"cortex/lib/runner/engine"
+	"cortex/lib/runner/engine/child"
+)
+
+const beforeTool = "PreToolUse"
+
+// hookEvents asks Claude to call back around each use of a tool.
+func hookEvents(hooks engine.Hooks) child.Object {
+	events := child.Object{}
+	if hooks != nil {
+		for _, event := range []string{beforeTool, "PostToolUse", "PostToolUseFailure"} {
+			events[event] = []child.Object{{"hookCallbackIds": []string{event}, "timeout": engine.ToolCallLimit.Seconds()}}
+		}
+	}
+	return events
+}
+
+type hookInput struct {
+	Event    string          `json:"hook_event_name"`
+	ID       string          `json:"tool_use_id"`
+	Tool     string          `json:"tool_name"`
+	Input    json.RawMessage `json:"tool_input"`
+	Response json.RawMessage `json:"tool_response"`
+	Error    string
+}
+
+func runHook(ctx context.Context, hooks engine.Hooks, in hookInput) child.Object {
+	call := api.ToolUse{ID: in.ID, Name: bareName(in.Tool), Input: in.Input, Failed: in.Error != ""}
+	output := child.Object{"hookEventName": in.Event}
+	if in.Event == beforeTool {
+		if refusal := hooks.Before(ctx, call); refusal != "" {
+			output["permissionDecision"], output["permissionDecisionReason"] = "deny", refusal
+		}
+	} else if remark := hooks.After(ctx, call, cmp.Or(in.Error, resultText(in.Response), string(in.Response))); remark != "" {
+		output["additionalContext"] = remark
+	}
+	return child.Object{"hookSpecificOutput": output}
+}

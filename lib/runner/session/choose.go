@@ -1,0 +1,86 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+
+	"cortex/lib/api"
+)
+
+// resolve completes the settings that a choice asks for. s is nil for a session yet to come.
+func (st *Store) resolve(ctx context.Context, id string, s *Session, choice api.Choice) (api.Settings, error) {
+	var present api.Settings
+	var hasHistory bool
+	if s != nil {
+		s.mu.Lock()
+		present, hasHistory = s.state.info.Settings, s.state.hasHistory()
+		s.mu.Unlock()
+	}
+	settings, err := st.config.Selector.Resolve(ctx, choice, present, hasHistory)
+	if err != nil || id == "" {
+		return settings, err
+	}
+	if settings.Cwd = cmp.Or(choice.Cwd, present.Cwd, st.ownCwd(id)); settings.Cwd == st.ownCwd(id) {
+		return settings, nil
+	}
+	if !filepath.IsAbs(settings.Cwd) {
+		return settings, badPrompt("the working directory %.200q is not an absolute path", settings.Cwd)
+	}
+	if info, err := os.Stat(settings.Cwd); err != nil || !info.IsDir() {
+		return settings, badPrompt("the working directory %.200q is not a folder on the hub", settings.Cwd)
+	}
+	return settings, nil
+}
+
+// hasHistory reports whether an engine holds the conversation, or soon will.
+func (s *state) hasHistory() bool { return s.resume != "" || len(s.queue) > 0 }
+
+// Choose changes the settings of a session, a channel or both, and returns them.
+func (st *Store) Choose(ctx context.Context, choice api.Choice) (settings api.Settings, err error) {
+	var s *Session
+	if choice.Session != "" {
+		if s, err = st.Get(choice.Session); err != nil {
+			return settings, err
+		}
+	}
+	unchanged := choice.Settings == api.Settings{}
+	if settings, err = st.resolve(ctx, choice.Session, s, choice); err != nil || unchanged && !choice.Reset {
+		return settings, err
+	}
+	if err := st.config.Backends[settings.Backend].Check(ctx, settings); api.HasCode(err, api.CodeBadPrompt) {
+		return settings, err // a missing login can follow
+	}
+	if s != nil {
+		if err := s.choose(settings); err != nil {
+			return settings, err
+		}
+	}
+	st.config.Selector.Remember(choice.Settings, settings)
+	if choice.Channel == "" {
+		return settings, nil
+	}
+	own := settings
+	if own.Cwd = ""; unchanged {
+		own = api.Settings{}
+	}
+	return settings, st.config.Selector.SetChannel(choice.Channel, own)
+}
+
+func (s *Session) choose(settings api.Settings) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.checkBackendLocked(settings); err != nil || settings == s.state.info.Settings {
+		return err
+	}
+	return s.recordLocked(api.Event{Type: api.EventSettings, Settings: settings})
+}
+
+// checkBackendLocked catches the request that another overtook while its settings were resolved.
+func (s *Session) checkBackendLocked(settings api.Settings) error {
+	if present := s.state.info.Backend; s.state.hasHistory() && settings.Backend != present {
+		return badPrompt("this conversation is %s's, and cannot move to %s", present, settings.Backend)
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package session
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	"cortex/lib/api"
+)
+
+// dispatch hands the engine the prompts that are due, and reports whether it is still of use. A prompt
+// has left the queue on disk before the engine hears of it, so that none can run twice.
+func (d *driver) dispatch(ctx context.Context) (useful bool) {
+	for {
+		var prompt api.Event
+		var briefing string
+		d.persist(ctx, func() (err error) {
+			switch useful = ctx.Err() == nil; {
+			case !useful:
+			case d.state.running != nil:
+				prompt, err = d.joinLocked()
+			default:
+				prompt, useful, err = d.startLocked()
+				briefing = d.state.place.briefing
+			}
+			return err
+		})
+		if prompt.Turn == 0 {
+			return useful
+		}
+		d.sent++
+		message := compose(prompt, briefing)
+		message.Turn, d.awaited, d.lastHeard = d.sent, d.sent, time.Now()
+		d.engine.Send(message)
+	}
+}
+
+// startLocked starts the next turn, if this engine suits it.
+func (d *driver) startLocked() (started api.Event, useful bool, err error) {
+	prompt, ok := d.nextPromptLocked()
+	switch busy := d.state.tasks != (api.Tasks{}); {
+	case d.rewoundFor != 0 && prompt.Turn != d.rewoundFor, prompt.Replaces != 0 && prompt.Turn != d.rewoundFor:
+		return started, false, nil
+	case !ok:
+		return started, true, nil
+	case !busy && !d.suits(prompt):
+		return started, false, nil
+	// An engine with background tasks is kept. A change in config/ can wait for that; the prompt's own settings cannot.
+	case prompt.Settings != d.spec.Settings:
+		if d.heldUp != prompt.Turn {
+			err = d.recordLocked(api.Event{Type: api.EventNotice, Turn: prompt.Turn, Text: "these settings need a new engine, " +
+				"so the turn waits for the background tasks of the present one; to end them, stop the session and ask again"})
+			d.heldUp = prompt.Turn
+		}
+		return started, true, err
+	}
+	start := api.Event{Type: api.EventStart, Turn: prompt.Turn, Settings: d.spec.Settings, Resume: d.engine.Resume()}
+	start.Origin = prompt.Origin
+	if err := d.recordLocked(start); err != nil {
+		return started, true, err
+	}
+	d.rewoundFor = 0
+	return prompt, true, nil
+}
+
+func (d *driver) suits(prompt api.Event) bool {
+	if d.sent == 0 && prompt.Settings == d.spec.Settings {
+		return true // or a file that keeps changing would keep every engine from its first turn
+	}
+	needed, err := d.store.config.Identity(d.id, prompt.Settings)
+	return err == nil && reflect.DeepEqual(needed, d.spec.Identity)
+}
+
+// joinLocked takes the first prompt that may steer the running turn.
+func (d *driver) joinLocked() (joined api.Event, err error) {
+	i := slices.IndexFunc(d.state.queue, func(p api.Event) bool { return p.Steer })
+	if i < 0 || !d.can.Steer || d.state.running.prompt.Compact || d.state.queue[i].Settings != d.spec.Settings {
+		return joined, nil
+	}
+	prompt := d.state.queue[i]
+	if err := d.recordLocked(api.Event{Type: api.EventEnd, Turn: prompt.Turn, Status: api.TurnJoined, Into: d.state.running.number}); err != nil {
+		return joined, err
+	}
+	return prompt, nil
+}

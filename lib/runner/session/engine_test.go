@@ -1,0 +1,230 @@
+package session
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"cortex/lib/api"
+)
+
+func (r *rig) tasks(running, unreported int) {
+	r.emit(api.Event{Type: api.EventBackground, Tasks: api.Tasks{Running: running, Unreported: unreported}})
+}
+
+// last returns a session's latest event of a type, which is empty if there is none.
+func (r *rig) last(id string, kind api.EventType) api.Event {
+	for _, e := range slices.Backward(r.events(id)) {
+		if e.Type == kind {
+			return e
+		}
+	}
+	return api.Event{}
+}
+
+func (r *rig) wantText(got, words string) {
+	r.t.Helper()
+	if !strings.Contains(got, words) {
+		r.t.Errorf("%q lacks %q", got, words)
+	}
+}
+
+// wantOpen checks which engines live, written as "x-x" for the first and the third.
+func (r *rig) wantOpen(want string) {
+	r.t.Helper()
+	got := ""
+	for _, e := range r.engines {
+		got += map[bool]string{false: "x", true: "-"}[e.closed.Load()]
+	}
+	if got != want {
+		r.t.Errorf("the engines are %s, want %s", got, want)
+	}
+}
+
+func steer(text string) api.Input { return api.Input{Text: text, Handling: api.Handling{Steer: true}} }
+
+func TestLateSteerStaysInItsTurn(t *testing.T) {
+	withRig(t, func(r *rig) {
+		id := r.submit("", "a").Session
+		r.submit(id, "queued")
+		r.send(id, steer("b"))
+		r.emit(api.Event{Type: api.EventEnd, Turn: 1, Status: api.TurnCompleted, Text: "to a"})
+		r.wantEnds(id, "3:joined")
+		r.emit(api.Event{Type: api.EventEnd, Turn: 2, Status: api.TurnCompleted, Text: "to b"})
+		r.wantText(r.last(id, api.EventEnd).Text, "to a\n\nto b")
+		r.answer()
+		r.wantSent("a", "b", "queued")
+		r.wantEnds(id, "3:joined 1:completed 2:completed")
+	})
+}
+
+func TestPoolRetiresTheLongestIdleAndElseWaits(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.submit("", "a")
+		r.answer()
+		r.submit("", "b")
+		r.answer()
+		r.submit("", "c")
+		r.wantOpen("-xx")
+		r.tasks(1, 0)
+		r.answer()
+		r.submit("", "d")
+		r.wantOpen("--xx")
+
+		waiting := r.submit("", "e").Session
+		r.wantText(r.last(waiting, api.EventNotice).Text, "waiting for one of the 2 engines")
+		r.answer()
+		r.wantOpen("--x-x")
+		r.wantSent("a", "b", "c", "d", "e")
+	})
+}
+
+func TestChangedIdentityWaitsForBackgroundTasks(t *testing.T) {
+	withRig(t, func(r *rig) {
+		id := r.submit("", "a").Session
+		r.answer()
+		r.edition = "edited"
+		r.submit(id, "b")
+		r.wantOpen("-x")
+		r.tasks(1, 0)
+		r.answer()
+
+		r.edition = "edited again"
+		r.submit(id, "c")
+		r.answer()
+		r.send(id, api.Input{Text: "d", Settings: api.Settings{Model: "other"}})
+		r.pass(10 * time.Hour)
+		r.wantOpen("-x")
+		r.wantText(r.last(id, api.EventNotice).Text, "waits for the background tasks")
+		r.tasks(0, 0)
+		r.wantOpen("--x")
+		r.wantSent("a", "b", "c", "d")
+	})
+}
+
+func TestSettling(t *testing.T) {
+	wantSettled := func(r *rig, id, want string) {
+		r.t.Helper()
+		e := r.last(id, api.EventSettled)
+		if got := fmt.Sprintf("%d %q %v", e.Turn, e.Text, e.Error); got != want {
+			r.t.Errorf("settled as %s, want %s", got, want)
+		}
+	}
+	const notYet = `0 "" <nil>`
+	begin := func(r *rig, id, text string, running int) string {
+		id = r.submit(id, text).Session
+		r.tasks(running, 0)
+		r.emit(api.Event{Type: api.EventEnd, Turn: int(r.engine().turn.Load()), Status: api.TurnCompleted, Text: text})
+		return id
+	}
+	carryOn := func(r *rig, running int) {
+		r.tasks(running, 1)
+		r.tasks(running, 0)
+		r.emit(api.Event{Type: api.EventEnd, Status: api.TurnCompleted, Text: "done"})
+	}
+	t.Run("after a continuation, whatever an older task does", func(t *testing.T) {
+		withRig(t, func(r *rig) {
+			id := begin(r, "", "server", 1)
+			begin(r, id, "nothing new", 1)
+			if tasks := r.last(id, api.EventEnd).Tasks; tasks != (api.Tasks{}) {
+				t.Errorf("a turn that began nothing waits for %+v", tasks)
+			}
+			begin(r, id, "build", 2)
+			wantSettled(r, id, notYet)
+			carryOn(r, 1)
+			wantSettled(r, id, `3 "build\n\ndone" <nil>`)
+		})
+	})
+	t.Run("after the grace", func(t *testing.T) {
+		withRig(t, func(r *rig) {
+			id := begin(r, "", "a", 1)
+			r.tasks(0, 1)
+			r.pass(limits.Grace - time.Second)
+			wantSettled(r, id, notYet)
+			r.pass(time.Second)
+			wantSettled(r, id, `1 "a" <nil>`)
+		})
+	})
+	t.Run("at the cap, which ends only the wait", func(t *testing.T) {
+		withRig(t, func(r *rig) {
+			id := begin(r, "", "a", 1)
+			r.pass(limits.Background - time.Second)
+			wantSettled(r, id, notYet)
+			r.pass(time.Hour)
+			wantSettled(r, id, `1 "a" the background work is still running after 30m0s`)
+			carryOn(r, 0)
+			r.wantEnds(id, "1:completed 2:completed")
+		})
+	})
+	t.Run("after a crash", func(t *testing.T) {
+		withRig(t, func(r *rig) {
+			id := begin(r, "", "a", 1)
+			journal, err := os.ReadFile(r.journalPath(id))
+			r.check(err)
+			after := r.reopenWith(id, journal)
+			wantSettled(after, id, `1 "a" the background work was cut short: the runner died`)
+			if info := after.get(id).Info(); info.Background != 0 {
+				t.Errorf("%d tasks are left", info.Background)
+			}
+		})
+	})
+}
+
+func TestLongToolIsNoHangUntilPingsGoUnanswered(t *testing.T) {
+	withRig(t, func(r *rig) {
+		id := r.submit("", "a").Session
+		r.emit(api.Event{Type: api.EventToolCall, Tool: api.ToolUse{ID: "1", Name: "remote_bash", Input: []byte(`{"command":"make"}`)}})
+		for pings := range int64(30) {
+			if r.pass(limits.Silence); r.engine().pings.Load() != pings+1 {
+				t.Fatalf("%d pings, want %d", r.engine().pings.Load(), pings+1)
+			}
+			r.emit(api.Event{Type: api.EventDelta})
+		}
+		r.wantEnds(id, "")
+		r.pass(limits.Silence + pingLimit + interruptGrace)
+		r.wantText(r.last(id, api.EventEnd).Error.Message, "has stopped answering")
+		r.submit(id, "b")
+		r.wantText(r.sent[1], `remote_bash {"command":"make"}`)
+	})
+}
+
+func TestHugeEventsAreAbridged(t *testing.T) {
+	withRig(t, func(r *rig) {
+		id, huge := r.submit("", "a").Session, strings.Repeat("x", 3*textKept)
+		r.emit(api.Event{Type: api.EventText, Text: huge})
+		r.emit(api.Event{Type: api.EventToolCall, Tool: api.ToolUse{Input: []byte(`"` + huge + `"`)}})
+		r.emit(api.Event{Type: api.EventToolCall, Tool: api.ToolUse{Input: []byte(`{"torn`)}})
+		r.answer()
+		r.wantEnds(id, "1:completed")
+		if size := r.get(id).journal.size(); size > 2*textKept {
+			t.Errorf("the journal has %d bytes", size)
+		}
+	})
+}
+
+func TestRetention(t *testing.T) {
+	withRig(t, func(r *rig) {
+		const day = 24 * time.Hour
+		old := r.submit("", "old").Session
+		r.answer()
+		busy := r.submit("", "busy").Session
+		r.tasks(1, 0)
+		r.answer()
+		r.transcripts = map[string]time.Time{"conversation": time.Now(), "orphan": time.Now()}
+		r.pass(8 * day)
+		r.transcripts["young orphan"] = time.Now()
+
+		for _, want := range []int{3, 2} {
+			if r.check(r.Sweep(7)); len(r.transcripts) != want || r.transcripts["conversation"].IsZero() {
+				t.Errorf("the transcripts are %v, want %d", r.transcripts, want)
+			}
+		}
+		entries, _ := os.ReadDir(r.home.Data("sessions"))
+		if _, err := r.Get(old); !api.HasCode(err, api.CodeNoSession) || len(entries) != 1 || entries[0].Name() != busy {
+			t.Errorf("the folders are %v, and the old session gives %v", entries, err)
+		}
+	})
+}

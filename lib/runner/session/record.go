@@ -1,0 +1,168 @@
+package session
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"cortex/lib/api"
+	"cortex/lib/clip"
+	"cortex/lib/runner/cost"
+)
+
+// What the journal keeps of an event, in characters. The model has it whole.
+const (
+	toolResultKept = 16000
+	textKept       = 1 << 20
+)
+
+// record files an engine's event under the running turn, and reports whether that turn ended.
+func (d *driver) record(ctx context.Context, e api.Event) (ended bool) {
+	if e.Type == api.EventDelta && e.Text == "" {
+		return false
+	}
+	e = abridge(e)
+	d.persist(ctx, func() (err error) {
+		if e.Type == api.EventEnd {
+			ended, err = d.endLocked(e)
+			return err
+		}
+		if d.state.running == nil && d.state.opensTurn(e) {
+			start := api.Event{Type: api.EventStart, Turn: d.state.info.Turns + 1, Settings: d.spec.Settings, Resume: d.engine.Resume()}
+			start.Origin = api.OriginEngine
+			if err := d.recordLocked(start); err != nil {
+				return err
+			}
+		}
+		return d.fileLocked(e)
+	})
+	return ended
+}
+
+// opensTurn reports whether an event shows the agent itself at work. It begins so when it hears of a task's end.
+func (s *state) opensTurn(e api.Event) bool {
+	if e.Type == api.EventBackground {
+		return e.Tasks.Unreported < s.tasks.Unreported
+	}
+	return e.Parent == "" && slices.Contains([]api.EventType{api.EventDelta, api.EventText, api.EventThinking, api.EventToolCall}, e.Type)
+}
+
+// fileLocked records an event under the running turn, if there is one.
+func (s *Session) fileLocked(e api.Event) error {
+	e.Turn = s.state.runningTurn()
+	switch {
+	case e.Type == api.EventDelta:
+		if s.draft.Len() < textKept {
+			s.draft.WriteString(e.Text)
+			s.changes.announce()
+		}
+		return nil
+	case e.Type == api.EventUsage && e.Turn == 0:
+		bill := cost.Bill{ID: fmt.Sprintf("%s:0:%d", s.id, s.journal.lastSeq()), Session: s.id, Origin: api.OriginEngine, Settings: s.state.info.Settings}
+		if err := s.bill(bill, *e.Usage); err != nil {
+			return err
+		}
+	}
+	return s.recordLocked(e)
+}
+
+func abridge(e api.Event) api.Event {
+	limit := textKept
+	if e.Type == api.EventToolResult {
+		limit = toolResultKept
+	}
+	e.Text = cut(e.Text, limit)
+	if len(e.Tool.Input) > textKept || len(e.Tool.Input) > 0 && !json.Valid(e.Tool.Input) {
+		e.Tool.Input, _ = json.Marshal(map[string]string{"abridged": cut(string(e.Tool.Input), toolResultKept)})
+	}
+	if e.Error != nil {
+		e.Error = &api.Error{Code: e.Error.Code, Message: cut(e.Error.Message, toolResultKept), Hint: e.Error.Hint}
+	}
+	return e
+}
+
+func cut(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	kept := clip.New(limit)
+	_, _ = io.WriteString(kept, text)
+	return kept.String()
+}
+
+// endLocked ends the running turn once its last message is answered. A message that came too late to
+// join the engine's turn gets one of its own there, but is part of the same turn here.
+func (d *driver) endLocked(e api.Event) (ended bool, err error) {
+	switch {
+	case d.state.running == nil && e.Error != nil:
+		return false, d.fileLocked(api.Event{Type: api.EventNotice, Text: "the agent could not go on from its background work: " + e.Error.Message})
+	case d.state.running == nil:
+		return false, nil
+	case e.Turn != d.awaited && e.Error != nil:
+		return false, d.fileLocked(api.Event{Type: api.EventNotice, Text: e.Error.Message})
+	case e.Turn != d.awaited:
+		if e.Text != "" && (e.Turn != 0 || d.state.running.origin == api.OriginEngine) {
+			d.answers = append(d.answers, e.Text)
+		}
+		return false, nil
+	}
+	if e.Status == api.TurnCompleted {
+		e.Tasks = d.state.leftBehind()
+		if len(d.answers) > 0 {
+			e.Text = strings.TrimSpace(strings.Join(d.answers, "\n\n") + "\n\n" + e.Text)
+		}
+	}
+	if err := d.endRunningLocked(e); err != nil {
+		return false, err
+	}
+	d.awaited, d.answers = 0, nil
+	return true, nil
+}
+
+// endRunningLocked bills the turn first. After a crash in between it is billed again, which adds nothing.
+func (s *Session) endRunningLocked(end api.Event) error {
+	t := s.state.running
+	if t == nil {
+		return nil
+	}
+	usage := t.usage
+	bill := cost.Bill{ID: fmt.Sprintf("%s:%d", s.id, t.number), Session: s.id, Origin: t.origin, Settings: t.settings}
+	if end.Status != api.TurnInterrupted {
+		bill.Duration = time.Since(t.started)
+	}
+	if len(usage) == 0 && end.Status != api.TurnFailed {
+		// It was cut off before the engine said what it had spent, which is not nothing.
+		usage = []api.Usage{{Provider: t.settings.Provider, Model: t.settings.Model}}
+	}
+	if err := s.bill(bill, usage...); err != nil {
+		return err
+	}
+	end.Type, end.Turn = api.EventEnd, t.number
+	return s.recordLocked(end)
+}
+
+func (s *Session) bill(bill cost.Bill, usage ...api.Usage) error {
+	bill.Usage = usage
+	return s.store.noteWrite(s.store.config.Costs.Add(bill), "the costs")
+}
+
+// persist runs a step under the session's lock, and again while it fails and ctx lasts. With the disk
+// full, the session thus waits for room instead of dropping events.
+func (s *Session) persist(ctx context.Context, step func() error) {
+	_, _ = backoff.Retry(ctx, func() (struct{}, error) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		err := step()
+		if err != nil {
+			slog.Error(err.Error(), "session", s.id)
+		}
+		return struct{}{}, err
+	}, backoff.WithMaxElapsedTime(0))
+}

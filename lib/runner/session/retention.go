@@ -1,0 +1,63 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"cortex/lib/runner/engine"
+)
+
+// trashPrefix marks the folder of a session that is being deleted.
+const trashPrefix = ".expired-"
+
+// Sweep deletes the sessions that have been idle for days, and has the backends delete the transcripts
+// that no session needs. Calls must not overlap.
+func (st *Store) Sweep(days int) (err error) {
+	cutoff := time.Now().AddDate(0, 0, -days)
+	needed := map[string]bool{}
+	for _, s := range st.all() {
+		err = errors.Join(err, s.expire(cutoff, needed))
+	}
+	entries, _ := os.ReadDir(st.dir) // what is missed now goes next time
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), trashPrefix) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(st.dir, entry.Name())))
+		}
+	}
+
+	// A transcript goes only if two sweeps in a row find it orphaned: its session may have been unreadable.
+	orphans := map[string]bool{}
+	keep := engine.Retention{Days: days, Expired: func(conversation string, modified time.Time) bool {
+		orphans[conversation] = !needed[conversation] && modified.Before(cutoff)
+		return orphans[conversation] && st.orphans[conversation]
+	}}
+	for name, backend := range st.config.Backends {
+		if fault := backend.Tidy(keep); fault != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", name, fault))
+		}
+	}
+	st.orphans = orphans
+	return err
+}
+
+// expire removes the session if it has been idle since cutoff, and else adds its conversations to needed.
+func (s *Session) expire(cutoff time.Time, needed map[string]bool) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.driver == nil && !s.state.hasWork() && s.journal.lastSeq() > 0 && s.state.info.UpdatedAt.Before(cutoff) {
+		if err = os.Rename(s.path(""), filepath.Join(s.store.dir, trashPrefix+s.id)); err == nil {
+			s.expired = true
+			s.store.forget(s.id)
+			return os.RemoveAll(s.store.config.Home.Data("mcp", s.id+".jsonl"))
+		}
+	}
+	needed[s.state.resume] = true
+	for _, place := range s.state.before {
+		needed[place.resume] = true
+	}
+	return err
+}
