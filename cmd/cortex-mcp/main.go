@@ -20,8 +20,8 @@ func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) int {
 	flags := flag.NewFlagSet("cortex-mcp", flag.ContinueOnError)
-	var session mcp.Session
-	flags.Var(&session, "session", "the conversation's `ID`, for the audit log and to remember it across restarts")
+	var options mcp.Options
+	options.Register(flags)
 	showVersion := flags.Bool("version", false, "print the version and exit")
 	root := &ffcli.Command{
 		ShortUsage: "cortex-mcp [--session ID]",
@@ -36,7 +36,7 @@ func run(args []string) int {
 				_, err := fmt.Println(version.String)
 				return err
 			}
-			return serve(ctx, session)
+			return serve(ctx, options)
 		},
 	}
 	if err := root.Parse(args); errors.Is(err, flag.ErrHelp) {
@@ -54,11 +54,11 @@ func run(args []string) int {
 }
 
 // serve catches no signal: however the process ends, the gateway cancels its commands.
-func serve(ctx context.Context, session mcp.Session) error {
+func serve(ctx context.Context, options mcp.Options) error {
 	dir, err := home.Find()
 	if err != nil {
 		return err
 	}
 	// Past a limit on lines the SDK ends the session; without one, an oversized call fails alone.
-	return mcp.NewServer(ctx, dir, session).Run(ctx, &sdk.StdioTransport{MaxLineLength: -1})
+	return mcp.NewServer(ctx, dir, options).Run(ctx, &sdk.StdioTransport{MaxLineLength: -1})
 }

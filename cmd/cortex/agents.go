@@ -18,6 +18,8 @@ func agentCommands(dir home.Dir) []*ffcli.Command {
 		compactCommand(runner),
 		modelsCommand(runner),
 		costsCommand(runner),
+		waitpointsCommand(runner),
+		signalCommand(dir, runner),
 		authCommand(dir, runner),
 	}
 }

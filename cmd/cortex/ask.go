@@ -35,6 +35,7 @@ func askCommand(runner *api.Runner) *ffcli.Command {
 		prompt.Files = append(prompt.Files, path)
 		return err
 	})
+	flags.StringVar(&prompt.Browser, "browser", "", "give the session a Chrome on this `device`; \"none\" takes it away")
 	flags.BoolVar(&prompt.Steer, "steer", false, "join the session's running turn instead of waiting for its end")
 	retry := flags.String("retry", "", "go back to before this `turn`, a number or \"last\", and ask again; PROMPT, if given, replaces its text")
 	flags.StringVar(&prompt.Key, "key", "", "a repeat with this `key` prints the first answer and runs nothing")

@@ -41,8 +41,14 @@ const (
 	TurnJoined      TurnStatus = "joined"      // it steers the turn Into, whose end answers both
 )
 
-// OriginEngine marks a turn that no prompt asked for: the engine began it when a background task ended.
-const OriginEngine = "engine"
+// What begins a turn, if no person does.
+const (
+	OriginEngine    = "engine" // with no prompt, when a background task has ended
+	OriginSubagent  = "subagent"
+	OriginWaitpoint = "waitpoint"
+	OriginHook      = "hook"
+	OriginResume    = "resume" // after a rate limit or an outage
+)
 
 // An Event is one line of a session's log.
 type Event struct {

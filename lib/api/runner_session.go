@@ -28,9 +28,13 @@ type Settings struct {
 	Provider string `json:"provider,omitempty"` // on a backend that has several
 	Model    string `json:"model,omitempty"`
 	Thinking string `json:"thinking,omitempty"`
-	Mode     string `json:"mode,omitempty"` // the route to the provider, which decides who pays
-	Cwd      string `json:"cwd,omitempty"`  // on the hub
+	Mode     string `json:"mode,omitempty"`    // the route to the provider, which decides who pays
+	Cwd      string `json:"cwd,omitempty"`     // on the hub
+	Browser  string `json:"browser,omitempty"` // the device whose Chrome the agent drives
 }
+
+// NoBrowser, in a request, takes a session's browser away.
+const NoBrowser = "none"
 
 // Anthropic's usual modes.
 const (

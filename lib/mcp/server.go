@@ -4,6 +4,7 @@ package mcp
 import (
 	"context"
 	"errors"
+	"flag"
 	"regexp"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -29,7 +30,25 @@ func (s *Session) Set(id string) error {
 
 func (s *Session) String() string { return string(*s) }
 
+// Options say whom a server is for. With none it is for any MCP client, and needs no runner.
+type Options struct {
+	Session  Session
+	Subagent string // the call of the session's agent whose subagent this serves
+	Tools    string // offer only these, separated by commas; all if empty
+	Hooks    bool   // run the user's hooks around each call, for an engine that cannot
+}
+
+// Register adds the options as flags.
+func (o *Options) Register(flags *flag.FlagSet) {
+	flags.Var(&o.Session, "session", "the `ID` of the conversation; a session of the runner gets the agent's tools too")
+	flags.StringVar(&o.Subagent, "subagent", "", "serve the subagent of the call with this `id`, which cannot delegate, ask or wait")
+	flags.StringVar(&o.Tools, "tools", "", "offer only the tools in this comma-separated `list`")
+	flags.BoolVar(&o.Hooks, "hooks", false, "have the runner run the hooks in config/hooks around each call")
+}
+
 type server struct {
+	dir          home.Dir
+	options      Options
 	protocol     *sdk.Server
 	gateway      *api.Gateway
 	runner       *api.Runner
@@ -38,9 +57,12 @@ type server struct {
 }
 
 // NewServer returns the tools for one conversation, ready for any transport. The hub need not be
-// running. The tools' descriptions follow its registry until ctx ends. session may be empty.
-func NewServer(ctx context.Context, dir home.Dir, session Session) *sdk.Server {
+// running. The tools' descriptions follow its registry until ctx ends.
+func NewServer(ctx context.Context, dir home.Dir, options Options) *sdk.Server {
+	session := options.Session
 	s := &server{
+		dir:     dir,
+		options: options,
 		protocol: sdk.NewServer(
 			&sdk.Implementation{Name: "cortex", Title: "Cortex", Version: version.String},
 			&sdk.ServerOptions{Capabilities: &sdk.ServerCapabilities{}}, // tools only: the default adds logging
@@ -52,8 +74,9 @@ func NewServer(ctx context.Context, dir home.Dir, session Session) *sdk.Server {
 	}
 	s.addDeviceTools()
 	s.addJobTool()
-	if session != "" {
+	if session != "" && options.Subagent == "" {
 		s.addCostTool()
+		s.addWaitTools()
 	}
 	followCatalogue(ctx, s.gateway, s.addRemoteTools)
 	return s.protocol

@@ -28,6 +28,7 @@ func (r *runner) routes() *http.ServeMux {
 	mux.HandleFunc("POST /v1/models/favorite", taking(r.selector.SetFavorite))
 	mux.HandleFunc("GET /v1/costs", replying(r.reportCosts))
 	mux.HandleFunc("GET /v1/login-command", replying(r.loginCommand))
+	r.routeWaitpoints(mux)
 	return mux
 }
 

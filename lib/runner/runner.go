@@ -14,6 +14,7 @@ import (
 	"cortex/lib/api"
 	"cortex/lib/home"
 	"cortex/lib/notice"
+	"cortex/lib/runner/browser"
 	"cortex/lib/runner/cost"
 	"cortex/lib/runner/engine"
 	"cortex/lib/runner/engine/child"
@@ -24,6 +25,7 @@ import (
 	"cortex/lib/runner/outfit"
 	"cortex/lib/runner/selection"
 	"cortex/lib/runner/session"
+	"cortex/lib/runner/waitpoint"
 	"cortex/lib/service"
 )
 
@@ -35,13 +37,15 @@ const (
 
 // A runner holds the parts.
 type runner struct {
-	dir       home.Dir
-	settings  *live.File[home.Settings]
-	backends  engine.Backends
-	outfitter *outfit.Outfitter
-	selector  *selection.Selector
-	costs     *cost.Ledger
-	sessions  *session.Store
+	dir        home.Dir
+	settings   *live.File[home.Settings]
+	backends   engine.Backends
+	outfitter  *outfit.Outfitter
+	selector   *selection.Selector
+	costs      *cost.Ledger
+	sessions   *session.Store
+	waitpoints *waitpoint.Board
+	browsers   *browser.Manager
 
 	sweepFault string // the last that was reported
 }
@@ -62,16 +66,22 @@ func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
 	if r.outfitter, err = outfit.New(d.Home, r.settings); err != nil {
 		return err
 	}
+	r.browsers = browser.New(d.Home, d.ChildEnv())
+	defer r.browsers.Close()
 	if r.costs, err = cost.Open(d.Home); err != nil {
 		return err
 	}
 	r.sessions, err = session.Open(ctx, session.Config{
-		Home: d.Home, Backends: r.backends, Selector: r.selector, Costs: r.costs, Limits: limits, Identity: r.outfitter.Identity,
+		Home: d.Home, Backends: r.backends, Selector: r.selector, Costs: r.costs, Limits: limits, Identity: r.identity,
+		Check: r.check, Awaited: func(id string) bool { return r.waitpoints.Awaits(id) },
 	})
 	if err != nil {
 		return err
 	}
 	defer r.sessions.Close()
+	if err := r.openWaitpoints(); err != nil {
+		return err
+	}
 	r.sweep()
 	r.sessions.Start()
 
@@ -79,6 +89,7 @@ func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
 	var chores sync.WaitGroup
 	defer chores.Wait()
 	defer cancel()
+	chores.Go(func() { r.waitpoints.Run(ctx) })
 	edited := make(chan struct{}, 1)
 	chores.Go(func() { r.keepHouse(ctx, edited) })
 	err = service.Watch(ctx, func() {
@@ -118,6 +129,22 @@ func backends(d *service.Daemon, options Options) engine.Backends {
 		pi.Name:     pi.New(host(options.PI)),
 		codex.Name:  codex.New(host(options.Codex)),
 	}
+}
+
+// check says why a turn with these settings could not run now.
+func (r *runner) check(ctx context.Context, settings api.Settings) error {
+	if err := r.backends[settings.Backend].Check(ctx, settings); err != nil || settings.Browser == "" {
+		return err
+	}
+	return r.browsers.Check(ctx, settings.Browser)
+}
+
+func (r *runner) identity(session string, settings api.Settings) (engine.Identity, error) {
+	identity, err := r.outfitter.Identity(session, settings)
+	if err == nil && settings.Browser != "" {
+		identity.Servers["browser"], err = r.browsers.Server(session, settings.Browser)
+	}
+	return identity, err
 }
 
 // modes lists a provider's modes, its default first.

@@ -41,7 +41,9 @@ func New(dir home.Dir, settings *live.File[home.Settings]) (*Outfitter, error) {
 }
 
 // Problem says what is wrong with its files.
-func (o *Outfitter) Problem() error { return errors.Join(o.instructions.Problem(), o.servers.Problem()) }
+func (o *Outfitter) Problem() error {
+	return errors.Join(o.instructions.Problem(), o.servers.Problem())
+}
 
 // Identity describes the engine that a session needs now.
 func (o *Outfitter) Identity(session string, choice api.Settings) (engine.Identity, error) {

@@ -61,7 +61,7 @@ func (s *Selector) decode(doc *home.Document) (p preferences, err error) {
 		return p, err
 	}
 	check := func(at string, settings *api.Settings) {
-		settings.Backend, settings.Cwd = cmp.Or(settings.Backend, s.fallback), ""
+		settings.Backend, settings.Cwd, settings.Browser = cmp.Or(settings.Backend, s.fallback), "", ""
 		if fault := s.checkNames(*settings); fault != nil && err == nil {
 			err = doc.ErrorAt(at, "%s: %w", at[1:], fault)
 		}

@@ -37,14 +37,14 @@ func New(dir home.Dir, backends engine.Backends, fallback string, modes func(pro
 func (s *Selector) Problem() error { return s.file.Problem() }
 
 // Resolve completes a choice from the settings of its session, if it has one, else from those of its
-// channel, else from the default. Cwd is left empty.
+// channel, else from the default. Cwd and Browser are left empty.
 func (s *Selector) Resolve(ctx context.Context, choice api.Choice, session api.Settings, hasHistory bool) (api.Settings, error) {
 	p, err := s.file.Get()
 	if err != nil {
 		return api.Settings{}, err
 	}
 	base := session
-	if base.Cwd = ""; base.Backend == "" && choice.Channel != "" {
+	if base.Cwd, base.Browser = "", ""; base.Backend == "" && choice.Channel != "" {
 		if base, err = s.ofChannel(choice.Channel); err != nil {
 			return api.Settings{}, err
 		}

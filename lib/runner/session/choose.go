@@ -22,6 +22,9 @@ func (st *Store) resolve(ctx context.Context, id string, s *Session, choice api.
 	if err != nil || id == "" {
 		return settings, err
 	}
+	if settings.Browser = cmp.Or(choice.Browser, present.Browser); settings.Browser == api.NoBrowser {
+		settings.Browser = ""
+	}
 	if settings.Cwd = cmp.Or(choice.Cwd, present.Cwd, st.ownCwd(id)); settings.Cwd == st.ownCwd(id) {
 		return settings, nil
 	}
@@ -49,7 +52,7 @@ func (st *Store) Choose(ctx context.Context, choice api.Choice) (settings api.Se
 	if settings, err = st.resolve(ctx, choice.Session, s, choice); err != nil || unchanged && !choice.Reset {
 		return settings, err
 	}
-	if err := st.config.Backends[settings.Backend].Check(ctx, settings); api.HasCode(err, api.CodeBadPrompt) {
+	if err := st.config.Check(ctx, settings); api.HasCode(err, api.CodeBadPrompt) {
 		return settings, err // a missing login can follow
 	}
 	if s != nil {
@@ -62,7 +65,7 @@ func (st *Store) Choose(ctx context.Context, choice api.Choice) (settings api.Se
 		return settings, nil
 	}
 	own := settings
-	if own.Cwd = ""; unchanged {
+	if own.Cwd, own.Browser = "", ""; unchanged {
 		own = api.Settings{}
 	}
 	return settings, st.config.Selector.SetChannel(choice.Channel, own)

@@ -48,6 +48,7 @@ func newRig(t *testing.T, dir home.Dir) *rig {
 	backends := engine.Backends{"fake": r}
 	r.Store, err = Open(t.Context(), Config{
 		Home: dir, Backends: backends, Costs: r.costs, Limits: limits, Identity: r.identity,
+		Check: r.Check, Awaited: func(string) bool { return false },
 		Selector: selection.New(dir, backends, "fake", func(string) []string { return nil }),
 	})
 	r.check(err)

@@ -20,7 +20,7 @@ func (st *Store) Sweep(days int) (err error) {
 	cutoff := time.Now().AddDate(0, 0, -days)
 	needed := map[string]bool{}
 	for _, s := range st.all() {
-		err = errors.Join(err, s.expire(cutoff, needed))
+		err = errors.Join(err, s.expire(cutoff, st.config.Awaited(s.id), needed))
 	}
 	entries, _ := os.ReadDir(st.dir) // what is missed now goes next time
 	for _, entry := range entries {
@@ -45,10 +45,10 @@ func (st *Store) Sweep(days int) (err error) {
 }
 
 // expire removes the session if it has been idle since cutoff, and else adds its conversations to needed.
-func (s *Session) expire(cutoff time.Time, needed map[string]bool) (err error) {
+func (s *Session) expire(cutoff time.Time, awaited bool, needed map[string]bool) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.driver == nil && !s.state.hasWork() && s.journal.lastSeq() > 0 && s.state.info.UpdatedAt.Before(cutoff) {
+	if !awaited && s.driver == nil && !s.state.hasWork() && s.journal.lastSeq() > 0 && s.state.info.UpdatedAt.Before(cutoff) {
 		if err = os.Rename(s.path(""), filepath.Join(s.store.dir, trashPrefix+s.id)); err == nil {
 			s.expired = true
 			s.store.forget(s.id)

@@ -36,6 +36,10 @@ type Config struct {
 	Selector *selection.Selector
 	Costs    *cost.Ledger
 	Limits   Limits
+	// Check says why a turn with these settings could not run now.
+	Check func(context.Context, api.Settings) error
+	// Awaited reports whether something is yet to wake a session, which then does not expire.
+	Awaited func(session string) bool
 	// Identity describes the engine that a session needs now.
 	Identity func(session string, settings api.Settings) (engine.Identity, error)
 }

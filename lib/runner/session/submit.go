@@ -32,10 +32,15 @@ func (st *Store) Submit(ctx context.Context, id, key string, input api.Input) (*
 		return nil, err
 	}
 	id, request := cmp.Or(id, idFor(key)), input.Settings
-	if input.Settings, err = st.resolve(ctx, id, s, api.Choice{Channel: input.Channel, Settings: request}); err != nil {
+	if s != nil && input.Origin != "" && request == (api.Settings{}) {
+		// Nobody is there to read a refusal. If the turn cannot run, its end says why.
+		input.Settings = s.Info().Settings
+	} else if input.Settings, err = st.resolve(ctx, id, s, api.Choice{Channel: input.Channel, Settings: request}); err != nil {
+		return nil, err
+	} else if err := st.config.Check(ctx, input.Settings); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(checkFiles(input.Files), st.config.Backends[input.Backend].Check(ctx, input.Settings)); err != nil {
+	if err := checkFiles(input.Files); err != nil {
 		return nil, err
 	}
 	if s, err = st.session(id); err != nil {

@@ -1,0 +1,3 @@
+package mcp
+
+func (s *server) addWaitTools() {}
