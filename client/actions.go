@@ -25,6 +25,9 @@ func (c *client) actionTable() map[string]run.Handler {
 		wire.ActionGrep:  plain(inWorkDir(c, search.Grep)),
 		wire.ActionProbe: plain(inWorkDir(c, new(probe.Prober).Probe)),
 
+		wire.ActionSignalRead:  plain(c.readSignals),
+		wire.ActionSignalClear: plain(clearSignals),
+
 		wire.ActionUpdate: run.With(c.stageUpdate),
 	}
 	maps.Copy(table, c.jobActions())

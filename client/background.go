@@ -38,8 +38,8 @@ func (c *client) startJob(ctx context.Context, p wire.JobStartParams) (wire.Job,
 }
 
 // background is the bash action's way to start a job. Callers parse the first line.
-func (c *client) background(ctx context.Context, command string) (*wire.BashResult, error) {
-	started, err := c.startJob(ctx, wire.JobStartParams{Command: command})
+func (c *client) background(ctx context.Context, p wire.BashParams) (*wire.BashResult, error) {
+	started, err := c.startJob(ctx, wire.JobStartParams{Command: p.Command, Wake: p.Wake})
 	if err != nil {
 		return nil, err
 	}

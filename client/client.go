@@ -30,6 +30,7 @@ type client struct {
 	host     *run.Host
 	commands sync.WaitGroup // those of the base protocol, which the host does not know
 	errands  errands
+	lookout  lookout
 
 	hash         string               // of this binary; empty if it cannot be read
 	installation *update.Installation // nil if this binary is not in one
@@ -38,7 +39,7 @@ type client struct {
 
 func newClient(dir home.Dir, config Config) *client {
 	c := &client{Config: config, home: dir, dialTCP: new(net.Dialer).DialContext, shells: shell.Pool{Tied: true}}
-	c.actions = c.actionTable()
+	c.actions, c.lookout.sighted = c.actionTable(), make(chan struct{}, 1)
 	c.hash, _ = update.OwnHash()
 	c.installation, c.beatNow = update.Find(c.hash, config.path), make(chan struct{}, 1)
 	if state, ok := update.Inherit(); ok {
@@ -57,6 +58,7 @@ func Run(ctx context.Context, dir home.Dir, config Config) error {
 func (c *client) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer c.shells.Close()
+	defer c.lookout.stop()
 	defer c.commands.Wait()
 	defer c.host.Close(whyStopping)
 	defer cancel()

@@ -31,7 +31,7 @@ func (c *client) bash(ctx context.Context, r *run.Request, p wire.BashParams) (*
 		return nil, errNoCommand
 	}
 	if p.Background {
-		return c.background(ctx, p.Command)
+		return c.background(ctx, p)
 	}
 	stdout, stderr := c.newCapture(maxStdout, p.MaxOutput), c.newCapture(maxStderr, p.MaxOutput)
 	result := new(wire.BashResult)

@@ -69,6 +69,8 @@ func (c *connection) beat(ctx context.Context) {
 		select {
 		case <-tick:
 		case <-c.beatNow:
+		case <-c.lookout.sighted:
+			_ = c.link.SendJSON(map[string]string{"type": wire.TypeSignals}) // the hub reads anyway after a break
 		case <-ctx.Done():
 			return
 		}

@@ -19,7 +19,7 @@ import (
 func (c *client) describe(ctx context.Context) wire.Hello {
 	hello := wire.Hello{
 		Type: wire.TypeHello, Device: c.Name, Platform: runtime.GOOS, Arch: runtime.GOARCH, PID: os.Getpid(), Version: version.String,
-		Capabilities: []string{wire.CapFileStream, wire.CapRun}, GPUCount: countGPUs(ctx), BundleHash: cmp.Or(c.hash, "unknown"),
+		Capabilities: []string{wire.CapFileStream, wire.CapRun, wire.CapSignals}, GPUCount: countGPUs(ctx), BundleHash: cmp.Or(c.hash, "unknown"),
 	}
 	if runtime.GOOS == "windows" {
 		hello.Platform = wire.PlatformWindows

@@ -24,18 +24,25 @@ import (
 const Subcommand = "job"
 
 // An order is what the wrapper reads on stdin. If stdin ends before the command has begun, it never does.
-type order struct{ Command, Dir, Init string }
+type order struct {
+	Command, Dir, Init string
+	Wake               *wire.JobWake
+}
 
 // A report is the wrapper's answer on stdout. After an error the job's folder is of no use.
 type report struct{ Error string }
 
 // Start returns once the command has begun, after the login profile. Until then ctx can prevent that.
 func (s Store) Start(ctx context.Context, settings shell.Settings, p wire.JobStartParams) (wire.Job, error) {
-	id, f, err := s.create()
+	id := s.newID()
+	if p.Wake != nil {
+		id = p.Wake.Job
+	}
+	f, err := s.create(id)
 	if err != nil {
 		return wire.Job{}, notRun(err)
 	}
-	answer, err := launch(ctx, f, order{Command: p.Command, Dir: settings.Resolve(p.Dir), Init: settings.Init})
+	answer, err := launch(ctx, f, order{Command: p.Command, Dir: settings.Resolve(p.Dir), Init: settings.Init, Wake: p.Wake})
 	if answer.Error != "" {
 		return wire.Job{}, errors.Join(errors.New(answer.Error), os.RemoveAll(string(f)))
 	}
@@ -47,19 +54,22 @@ func (s Store) Start(ctx context.Context, settings shell.Settings, p wire.JobSta
 
 func notRun(cause error) error { return fmt.Errorf("not run: cannot track the job: %w", cause) }
 
-func (s Store) create() (wire.JobID, folder, error) {
+func (s Store) newID() wire.JobID {
 	key := make([]byte, 4)
 	_, _ = rand.Read(key) // never fails
-	id := wire.NewJobID(s.device, hex.EncodeToString(key))
+	return wire.NewJobID(s.device, hex.EncodeToString(key))
+}
+
+func (s Store) create(id wire.JobID) (folder, error) {
 	f, err := s.folder(id)
 	if err != nil {
-		return "", "", err
+		return "", err
 	}
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
-		return "", "", err
+		return "", err
 	}
 	defer home.SyncDir(s.dir)
-	return id, f, os.Mkdir(string(f), 0o700)
+	return f, os.Mkdir(string(f), 0o700)
 }
 
 // launch starts a wrapper. The error is for one that ended without a report.

@@ -22,7 +22,8 @@ func check(t *testing.T, err error) {
 
 // leave makes the folder of a job that began a month ago, and has no wrapper.
 func leave(t *testing.T, s Store, log string) (wire.JobID, folder) {
-	id, f, err := s.create()
+	id := s.newID()
+	f, err := s.create(id)
 	check(t, err)
 	check(t, f.publish(startRecord, start{PID: 1}))
 	check(t, os.WriteFile(f.path(logFile), []byte(log), 0o600))

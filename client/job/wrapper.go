@@ -53,6 +53,9 @@ func Wrap(dir string, stdin io.Reader, stdout io.Writer) error {
 	defer w.close()
 	_ = json.NewEncoder(stdout).Encode(report{}) // the job goes on without a client
 	err := w.record(w.watch())
+	if err == nil && o.Wake != nil {
+		err = w.folder.signal(*o.Wake) // if this fails, the hub learns of the end through Endings
+	}
 	w.process.WaitForLate() // a child left in the background would die of writing to a closed pipe
 	return err
 }

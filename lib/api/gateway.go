@@ -33,6 +33,7 @@ type Device struct {
 	GPUCount      int       `json:"gpuCount"`
 	Dir           string    `json:"cortexPath"`
 	Intermittent  bool      `json:"intermittent,omitempty"`
+	Access        string    `json:"access,omitempty"`
 	ConnectedAt   time.Time `json:"connectedAt,omitzero"`
 	LastHeartbeat time.Time `json:"lastHeartbeat,omitzero"`
 	Capabilities  []string  `json:"capabilities,omitempty"`
@@ -60,6 +61,8 @@ type DeviceEvent struct {
 const (
 	DeviceOnline  = "online"
 	DeviceOffline = "offline"
+	// DeviceSignals means that the device has signals to read.
+	DeviceSignals = "signals"
 	// DevicesChanged means that anything may have changed. It is first on every connection.
 	DevicesChanged = "changed"
 )

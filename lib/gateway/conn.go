@@ -10,6 +10,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
+	"cortex/lib/api"
 	"cortex/lib/gateway/audit"
 	"cortex/lib/gateway/base"
 	"cortex/lib/machines"
@@ -25,6 +26,7 @@ type conn struct {
 	since   time.Time
 	audit   *audit.Log
 	machine func() machines.Machine
+	publish func(kind string)
 
 	// Set for a device with only the base protocol, whose runs are hosted here.
 	base *base.Device
@@ -47,6 +49,11 @@ func (g *gateway) newConn(link *wire.Link, hello wire.Hello) *conn {
 		machine: func() machines.Machine {
 			m, _ := g.currentConfig().registry.Get(hello.Device)
 			return m
+		},
+		publish: func(kind string) {
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			g.publish(kind, hello.Device)
 		},
 	}
 	if !slices.Contains(hello.Capabilities, wire.CapRun) {
@@ -120,6 +127,8 @@ func (c *conn) handleJSON(message []byte) error {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.uptimeMs, c.heldBy = max(c.uptimeMs, beat.UptimeMs), beat.UpdateHeldBy
+	case beat.Type == wire.TypeSignals:
+		c.publish(api.DeviceSignals)
 	case beat.Type == wire.TypeResult && c.base != nil:
 		return c.base.Deliver(message)
 	case beat.Type == wire.TypeResult || beat.Type == wire.TypeHello:

@@ -186,7 +186,7 @@ func (g *gateway) devices() ([]api.Device, error) {
 		s := g.slot(m.Name)
 		d := api.Device{
 			Name: m.Name, Platform: s.platform, GPUCount: m.GPUCount, Dir: m.Dir,
-			Intermittent: m.Intermittent, LastHeartbeat: s.lastSeen,
+			Intermittent: m.Intermittent, Access: m.Access, LastHeartbeat: s.lastSeen,
 		}
 		if d.Platform == "" && m.Windows {
 			d.Platform = wire.PlatformWindows

@@ -30,6 +30,8 @@ type BashParams struct {
 	Background bool   `json:"run_in_background,omitempty"`
 	// MaxOutput lowers the number of characters kept of each stream.
 	MaxOutput int `json:"max_output,omitempty"`
+	// Wake is for a command in the background. A device that heeds it answers with its job's id.
+	Wake *JobWake `json:"wake,omitempty"`
 }
 
 // Timeout is the limit in force.

@@ -70,8 +70,9 @@ func (j Job) Outcome() string {
 
 // JobStartParams are the params of ActionJobStart.
 type JobStartParams struct {
-	Command string `json:"command"`
-	Dir     string `json:"cwd,omitempty"` // as in ExecParams
+	Command string   `json:"command"`
+	Dir     string   `json:"cwd,omitempty"` // as in ExecParams
+	Wake    *JobWake `json:"wake,omitempty"`
 }
 
 // JobList is the result of ActionJobList, oldest first.

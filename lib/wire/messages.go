@@ -40,7 +40,8 @@ const (
 const (
 	CapFileStream = "file-stream"
 	CapRipgrep    = "rg"
-	CapRun        = "run" // binary frames, once the hub's welcome has it too
+	CapRun        = "run"     // binary frames, once the hub's welcome has it too
+	CapSignals    = "signals" // the actions on signal files, and jobs that write one
 )
 
 // The values of a message's "type".
@@ -51,6 +52,7 @@ const (
 	TypeCommand   = "command"
 	TypeResult    = "result"
 	TypeError     = "error"
+	TypeSignals   = "signals" // from a device that was asked to keep watch: there is something to read
 )
 
 // TypeOf returns the type of a JSON message.

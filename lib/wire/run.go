@@ -58,7 +58,7 @@ func Limit(action string, params json.RawMessage) time.Duration {
 		var p ExecParams
 		_ = json.Unmarshal(params, &p)
 		return p.Timeout()
-	case ActionRead, ActionWrite, ActionEdit, ActionGlob, ActionGrep, ActionStat:
+	case ActionRead, ActionWrite, ActionEdit, ActionGlob, ActionGrep, ActionStat, ActionSignalRead, ActionSignalClear:
 		return FileActionTimeout
 	default:
 		return 0

@@ -1,0 +1,80 @@
+package wire
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// The actions on a device's folder of signal files, which it has with CapSignals.
+const (
+	ActionSignalRead  = "signal.read"
+	ActionSignalClear = "signal.clear"
+)
+
+// MaxSignal bounds a signal, as a file or as a request.
+const MaxSignal = 64 << 10
+
+// SignalWatch is how long a device keeps watch after a read.
+const SignalWatch = 2 * time.Hour
+
+// The values of a signal's status.
+const (
+	SignalOK       = "ok"
+	SignalFail     = "fail"
+	SignalProgress = "progress"
+)
+
+// A Signal is what a signal file holds.
+type Signal struct {
+	ID     string `json:"id"`
+	Secret string `json:"secret"`
+	Report
+}
+
+// A Report is what a signal has to tell.
+type Report struct {
+	Status  string          `json:"status,omitempty"` // SignalOK if empty
+	Message string          `json:"message,omitempty"`
+	Member  string          `json:"member,omitempty"`
+	Data    json.RawMessage `json:"data,omitempty"`
+}
+
+// A SignalFile is unparsed. Of one that is too large it holds MaxSignal+1 bytes.
+type SignalFile struct {
+	Name    string `json:"name"`
+	Content []byte `json:"content"`
+	Error   string `json:"error,omitempty"` // why it could not be read
+}
+
+// SignalReadParams are the params of ActionSignalRead.
+type SignalReadParams struct {
+	Jobs []JobID `json:"jobs,omitempty"` // whose end is awaited
+	// Watch asks a device that has no files to send one TypeSignals when there is something to read.
+	Watch bool `json:"watch,omitempty"`
+}
+
+// SignalBatch holds the oldest files, each whole. A job in neither Running nor Ended is unknown there.
+type SignalBatch struct {
+	Files   []SignalFile `json:"files"`
+	Running []JobID      `json:"running,omitempty"`
+	// Ended stands in for the files that wrappers could not write.
+	Ended map[JobID]Report `json:"ended,omitempty"`
+}
+
+// SignalClearParams name files that have been dealt with. One that has gone is no error.
+type SignalClearParams struct {
+	Delete   []string `json:"delete,omitempty"`
+	SetAside []string `json:"setAside,omitempty"`
+}
+
+// SignalClearResult names the files that this action moved to bad/. Devices may share a folder.
+type SignalClearResult struct {
+	SetAside []string `json:"setAside"`
+}
+
+// A JobWake has a job signal a waitpoint when it ends.
+type JobWake struct {
+	Job       JobID  `json:"job"` // the id to give it
+	Waitpoint string `json:"waitpoint"`
+	Secret    string `json:"secret"`
+}
