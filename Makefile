@@ -28,6 +28,7 @@ clients:
 
 engines:
 	scripts/install-engines
+	scripts/install-mcp-tools
 
 install: build
 	install -d '$(DESTDIR)$(PREFIX)/bin' '$(UNITDIR)'
@@ -46,7 +47,7 @@ uninstall:
 
 # Tests build the binaries themselves, which Go's test cache cannot see.
 test:
-	if command -v npm >/dev/null; then scripts/install-engines; fi
+	if command -v npm >/dev/null; then scripts/install-engines && scripts/install-mcp-tools; fi
 	go test -count=1 $(TESTFLAGS) ./...
 
 test-windows:
@@ -62,7 +63,7 @@ lint: $(GOLANGCI) engines
 	$(GOLANGCI) run ./...
 	GOOS=darwin $(GOLANGCI) run $(PORTABLE)
 	GOOS=windows $(GOLANGCI) run $(PORTABLE)
-	shellcheck .ci/run scripts/* lib/lifecycle/remote/device.sh
+	shellcheck .ci/run scripts/* lib/lifecycle/remote/device.sh lib/runner/browser/device.sh
 	.tools/engines/bin/node .tools/engines/node_modules/.bin/tsc
 
 $(GOLANGCI):

@@ -1,4 +1,4 @@
-// Cortex-mcp offers the devices of a Cortex hub to an MCP client, on stdin and stdout.
+// Cortex-mcp offers the devices of a Cortex hub to an MCP client, on stdin and stdout or over HTTP.
 package main
 
 import (
@@ -13,20 +13,32 @@ import (
 
 	"cortex/lib/home"
 	"cortex/lib/mcp"
+	"cortex/lib/mcp/httpd"
+	"cortex/lib/service"
+	"cortex/lib/setup"
 	"cortex/lib/version"
 )
 
-func main() { os.Exit(run(os.Args[1:])) }
+func main() {
+	if len(os.Args) > 1 && os.Args[1] == "--http" {
+		flags := flag.NewFlagSet("cortex-mcp", flag.ContinueOnError)
+		flags.Bool("http", false, "serve HTTP on the port that systemd or `cortex up` passes in")
+		os.Exit(service.Main(flags, httpd.Run))
+	}
+	os.Exit(run(os.Args[1:]))
+}
 
 func run(args []string) int {
 	flags := flag.NewFlagSet("cortex-mcp", flag.ContinueOnError)
 	var options mcp.Options
 	options.Register(flags)
 	showVersion := flags.Bool("version", false, "print the version and exit")
+	showToken := flags.Bool("print-token", false, "print the bearer token for HTTP and exit")
 	root := &ffcli.Command{
 		ShortUsage: "cortex-mcp [--session ID]",
 		LongHelp: "Serves the remote_* tools of the hub in CORTEX_HOME over stdio. An MCP client starts it:\n" +
-			"  claude mcp add cortex -- cortex-mcp",
+			"  claude mcp add cortex -- cortex-mcp\n" +
+			"The hub also serves them over HTTP, by starting `cortex-mcp --http`; `cortex status` shows the URL.",
 		FlagSet: flags,
 		Exec: func(ctx context.Context, args []string) error {
 			switch {
@@ -35,6 +47,8 @@ func run(args []string) int {
 			case *showVersion:
 				_, err := fmt.Println(version.String)
 				return err
+			case *showToken:
+				return printToken()
 			}
 			return serve(ctx, options)
 		},
@@ -51,6 +65,18 @@ func run(args []string) int {
 		return 1
 	}
 	return 0
+}
+
+func printToken() error {
+	dir, err := home.Find()
+	if err != nil {
+		return err
+	}
+	token, err := setup.MCPToken(dir)
+	if err == nil {
+		_, err = fmt.Println(token)
+	}
+	return err
 }
 
 // serve catches no signal: however the process ends, the gateway cancels its commands.

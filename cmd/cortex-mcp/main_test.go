@@ -19,6 +19,7 @@ func TestCommandLine(t *testing.T) {
 		{args: "--version", stdout: "dev\n"},
 		{args: "-h", stderr: "claude mcp add"},
 		{args: "--nosuch", status: 2, stderr: "not defined"},
+		{args: "--http", status: 1, stderr: "cortex up"},
 		{args: "serve", status: 2, stderr: "USAGE"},
 		{args: "--session ../x", status: 2, stderr: "an id is"},
 		{stdin: "hello\n", status: 1, stderr: "cortex-mcp: invalid character"},

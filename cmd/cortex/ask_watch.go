@@ -78,6 +78,7 @@ func usageIfBad(err error) error {
 func (w *watcher) follow(ctx context.Context, receipt api.Receipt) (outcome, err error) {
 	silence := time.AfterFunc(modelPatience, func() { say("still waiting for the model; Ctrl-C stops the turn") })
 	defer silence.Stop()
+	questions := interviewer{w.runner, map[string]context.CancelFunc{}}
 	for e, err := range w.runner.Follow(ctx, receipt.Session, receipt.Seq-1) {
 		if err != nil {
 			return nil, err
@@ -85,7 +86,11 @@ func (w *watcher) follow(ctx context.Context, receipt api.Receipt) (outcome, err
 		if w.answered && e.Type == api.EventStart && e.Continues() {
 			w.continuation = e.Turn
 		}
-		if e.Turn == 0 || e.Turn != w.turn && e.Turn != w.continuation {
+		// Whoever in the session asks, this turn may be waiting for the answer.
+		if e.Inquiry != nil && !w.asJSON {
+			questions.see(ctx, *e.Inquiry)
+		}
+		if mine := e.Turn != 0 && (e.Turn == w.turn || e.Turn == w.continuation) || e.Turn == 0 && w.answered; !mine {
 			continue
 		}
 		if !w.asJSON {
@@ -96,7 +101,7 @@ func (w *watcher) follow(ctx context.Context, receipt api.Receipt) (outcome, err
 		if done, outcome := w.conclude(e); done {
 			return outcome, nil
 		}
-		if w.answered || e.Type == api.EventToolCall || e.Type == api.EventPrompt && receipt.Ahead > 0 {
+		if w.answered || e.Type == api.EventToolCall || e.Type == api.EventQuestion || e.Type == api.EventPrompt && receipt.Ahead > 0 {
 			silence.Stop() // the wait is not for the model
 		} else {
 			silence.Reset(modelPatience)
@@ -158,9 +163,12 @@ func (p *turnProgress) show(e api.Event) {
 	case e.Type == api.EventText && e.Parent == "":
 		p.flush()
 		p.remark = e.Text
-	case e.Type == api.EventToolCall, e.Type == api.EventToolResult && e.Tool.Failed:
+	case e.Type == api.EventToolCall, e.Type == api.EventToolResult && e.Tool.Failed, e.Type == api.EventSubagent && !e.Agent.Background:
 		p.flush()
 		fmt.Fprintf(os.Stderr, "  %s\n", summarizeEvent(e))
+	case e.Type == api.EventFile:
+		p.flush()
+		say("%s", strings.TrimSpace("the agent sent you: "+e.Text)+"\n"+strings.Join(e.Files, "\n"))
 	case e.Type == api.EventNotice:
 		say("%s", e.Text)
 	case e.Type == api.EventCompacted:

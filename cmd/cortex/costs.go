@@ -26,6 +26,9 @@ func costsCommand(runner *api.Runner) *ffcli.Command {
 		LongHelp:   "Costs are the engines' own estimates, also under a subscription. Codex reports only tokens.",
 		FlagSet:    flags,
 		Exec: noOperands(func(ctx context.Context) error {
+			if query.Days < 1 {
+				return usagef("--days must be from 1 to %d", api.CostDays)
+			}
 			report, err := runner.Costs(ctx, query)
 			if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Status == http.StatusBadRequest {
 				return usagef("%w", err)

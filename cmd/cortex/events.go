@@ -72,6 +72,14 @@ func summarizeEvent(e api.Event) string {
 		text = fmt.Sprintf("%s failed: %s", e.Tool.Name, e.Text)
 	case e.Type == api.EventUsage && e.Usage != nil:
 		text = fmt.Sprintf("%s: %s tokens in, %s out", e.Usage.Model, api.Count(e.Usage.InputTokens), api.Count(e.Usage.OutputTokens))
+	case e.Type == api.EventSubagent && e.Status == "":
+		text = fmt.Sprintf("%s begins: %s", e.Agent.ID, e.Agent.Description)
+	case e.Type == api.EventSubagent:
+		text = fmt.Sprintf("%s %s %s", e.Agent.ID, e.Status, cmp.Or(e.Error, &api.Error{}).Message)
+	case e.Inquiry != nil:
+		text = fmt.Sprintf("%s %s: %s", e.Inquiry.ID, e.Inquiry.Status, e.Inquiry.Subject())
+	case e.Type == api.EventFile:
+		text = strings.Join(e.Files, " ")
 	case e.Type == api.EventCompacted:
 		text = "the conversation has been summarised to make room"
 	case e.Type == api.EventBackground:
@@ -86,6 +94,9 @@ func summarizeEvent(e api.Event) string {
 		text = fmt.Sprintf("turn %d %s: %s", e.Turn, e.Status, e.Error.Message)
 	case e.Type == api.EventEnd:
 		text = fmt.Sprintf("turn %d %s", e.Turn, e.Status)
+	}
+	if e.Parent != "" {
+		text = e.Parent + ": " + text
 	}
 	text = strings.Join(strings.Fields(text), " ")
 	if utf8.RuneCountInString(text) > width {

@@ -20,9 +20,10 @@ func initCommand(dir home.Dir) *ffcli.Command {
 	flags := newFlags("init")
 	listen := flags.String("listen", "", "the `address` that devices connect to (at first "+setup.DefaultAddr+")")
 	allowPlain := flags.Bool("allow-plain", false, allowPlainHelp)
+	mcpAddr := flags.String("mcp-addr", "", "the loopback `address` that MCP clients connect to (at first "+setup.DefaultMCPAddr+")")
 	return &ffcli.Command{
 		Name:       "init",
-		ShortUsage: "cortex init [--listen ADDR] [--allow-plain]",
+		ShortUsage: "cortex init [--listen ADDR] [--allow-plain] [--mcp-addr ADDR]",
 		ShortHelp:  `set up a hub with this machine as the device "hub"; safe to repeat`,
 		FlagSet:    flags,
 		Exec: noOperands(func(ctx context.Context) error {
@@ -33,6 +34,13 @@ func initCommand(dir home.Dir) *ffcli.Command {
 					return usagef("--listen: %w", err)
 				}
 				settings[setup.AddrVariable] = addr
+			}
+			if *mcpAddr != "" {
+				addr, err := setup.ParseLoopback(*mcpAddr)
+				if err != nil {
+					return usagef("--mcp-addr: %w", err)
+				}
+				settings[setup.MCPAddrVariable] = addr
 			}
 			flags.Visit(func(f *flag.Flag) {
 				if f.Name == "allow-plain" {
@@ -57,6 +65,9 @@ func initHome(dir home.Dir, settings map[string]string) error {
 	}
 	if made {
 		say("wrote a device token to %s", dir.Config(".env"))
+	}
+	if _, err := setup.MCPToken(dir); err != nil {
+		return err
 	}
 	for key, value := range settings {
 		if err := dir.SetEnv(key, value); err != nil {
@@ -83,7 +94,11 @@ func initUnits(ctx context.Context, dir home.Dir) error {
 	if err != nil {
 		return err
 	}
-	folder, err := setup.Units(dir, addr)
+	mcpAddr, err := setup.MCPAddr(env)
+	if err != nil {
+		return err
+	}
+	folder, err := setup.Units(dir, addr, mcpAddr)
 	if folder == "" {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 
 	"github.com/peterbourgon/ff/v3/ffcli"
@@ -55,7 +56,7 @@ func (q *jobQuery) run(ctx context.Context, flags *flag.FlagSet, args []string) 
 	case *q.follow && args[0] != "logs":
 		return usagef("-f goes with logs; usage: " + jobsUsage)
 	case args[0] == "list" && len(args) == 1:
-		return q.list(ctx)
+		return q.list(ctx, false)
 	case onJob == nil || len(args) != 2:
 		return usagef("usage: " + jobsUsage)
 	}
@@ -68,7 +69,7 @@ func (q *jobQuery) run(ctx context.Context, flags *flag.FlagSet, args []string) 
 	return onJob(ctx, id)
 }
 
-func (q *jobQuery) list(ctx context.Context) error {
+func (q *jobQuery) list(ctx context.Context, onlyRunning bool) error {
 	devices, err := q.Gateway.Devices(ctx)
 	if err != nil {
 		return err
@@ -76,6 +77,12 @@ func (q *jobQuery) list(ctx context.Context) error {
 	jobs, unasked := q.ListJobs(ctx, devices)
 	for _, err := range unasked {
 		say("%v", err)
+	}
+	if onlyRunning {
+		if jobs = slices.DeleteFunc(jobs, func(j wire.Job) bool { return j.State != wire.JobRunning }); len(jobs) == 0 {
+			return nil
+		}
+		say("these jobs still run; `cortex jobs kill ID` ends one, and a session's job wakes it when it ends")
 	}
 	return printRows(jobs, *q.asJSON, "ID STATE PID STARTED ENDED COMMAND", func(j wire.Job) []string {
 		return []string{string(j.ID), j.Outcome(), strconv.Itoa(j.PID), ago(j.StartedAt), ago(j.EndedAt), wire.Shorten(j.Command, 100)}

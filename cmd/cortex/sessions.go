@@ -34,6 +34,9 @@ func sessionsCommand(runner *api.Runner) *ffcli.Command {
 
 // sessionState says of an idle session how its last turn went wrong, if it did.
 func sessionState(s api.Session) string {
+	if s.Questions > 0 {
+		return "asking"
+	}
 	if s.State == api.SessionIdle && s.Background > 0 {
 		return "background"
 	}

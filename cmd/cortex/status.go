@@ -15,7 +15,9 @@ import (
 
 	"cortex/lib/api"
 	"cortex/lib/home"
+	"cortex/lib/launcher"
 	"cortex/lib/notice"
+	"cortex/lib/setup"
 	"cortex/lib/systemd"
 )
 
@@ -25,6 +27,7 @@ type hubStatus struct {
 	Daemons []daemonStatus    `json:"daemons"`
 	Units   map[string]string `json:"units,omitempty"`
 	Port    api.DevicePort    `json:"port,omitzero"`
+	MCP     string            `json:"mcpUrl,omitempty"`
 	Online  []string          `json:"online"`
 	Offline []string          `json:"offline"`
 	Notices []notice.Notice   `json:"notices"`
@@ -87,6 +90,7 @@ func readStatus(ctx context.Context, dir home.Dir) (s hubStatus, absent error) {
 	ctx, cancel := context.WithTimeout(ctx, statusWait)
 	defer cancel()
 	s.Units = unitStates(ctx)
+	s.MCP = mcpURL(dir, s.Units)
 	gateway := api.NewGateway(dir)
 	s.Port, _ = gateway.DevicePort(ctx)
 	devices, _ := gateway.Devices(ctx)
@@ -105,6 +109,19 @@ func readStatus(ctx context.Context, dir home.Dir) (s hubStatus, absent error) {
 	return s, absent
 }
 
+// mcpURL is empty if nothing listens for MCP clients. It does not connect, as that would start the server.
+func mcpURL(dir home.Dir, units map[string]string) string {
+	addr := launcher.Addr(dir, "mcp")
+	if addr == "" && strings.HasPrefix(units["cortex-mcp.socket"], "active") {
+		env, _ := dir.Env() // the daemons report a broken file
+		addr, _ = setup.MCPAddr(env)
+	}
+	if addr == "" {
+		return ""
+	}
+	return api.MCPURL(addr)
+}
+
 // unitStates is empty where there is no systemd, or it has none of the units.
 func unitStates(ctx context.Context) map[string]string {
 	manager, err := systemd.Connect(ctx)
@@ -112,7 +129,7 @@ func unitStates(ctx context.Context) map[string]string {
 		return nil
 	}
 	defer manager.Close()
-	units := []string{systemd.Target, systemd.ClientUnit, "cortex-devices.socket"}
+	units := []string{systemd.Target, systemd.ClientUnit, "cortex-devices.socket", "cortex-mcp.socket", "cortex-mcp.service"}
 	for _, name := range api.Daemons {
 		units = append(units, "cortex-"+name+".service")
 	}
@@ -134,6 +151,7 @@ func (s hubStatus) String() string {
 		}
 		line(d.Name, text)
 	}
+	line("mcp", cmp.Or(s.MCP, "not listening"))
 	for _, unit := range slices.Sorted(maps.Keys(s.Units)) {
 		line("unit", unit+" is "+s.Units[unit])
 	}

@@ -9,9 +9,9 @@ import (
 	"cortex/lib/api"
 )
 
-func stopCommand(runner *api.Runner) *ffcli.Command {
+func stopCommand(runner *api.Runner, gateway *api.Gateway) *ffcli.Command {
 	flags := newFlags("stop")
-	all := flags.Bool("all", false, "stop every session")
+	all := flags.Bool("all", false, "stop every session, and list the jobs that still run")
 	asJSON := jsonFlag(flags)
 	return &ffcli.Command{
 		Name:       "stop",
@@ -37,7 +37,10 @@ func stopCommand(runner *api.Runner) *ffcli.Command {
 			if err != nil {
 				return err
 			}
-			return showStopped(stopped, *asJSON)
+			if err := showStopped(stopped, *asJSON); err != nil || !*all {
+				return err
+			}
+			return (&jobQuery{Caller: api.Caller{Gateway: gateway, Name: caller}, asJSON: asJSON}).list(ctx, true)
 		},
 	}
 }

@@ -23,7 +23,7 @@ func TestSystemd(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("needs root, for the namespaces that a throwaway systemd runs in")
 	}
-	for _, program := range []string{"/lib/systemd/systemd", "dbus-daemon", "ip", "setpriv", "make"} {
+	for _, program := range []string{"/lib/systemd/systemd", "curl", "dbus-daemon", "ip", "setpriv", "make"} {
 		if _, err := exec.LookPath(program); err != nil {
 			t.Skip("needs", program)
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -23,10 +24,11 @@ func upCommand(dir home.Dir) *ffcli.Command {
 	flags := newFlags("up")
 	deviceAddr := flags.String("device-addr", setup.DefaultAddr, "the `address` that devices connect to; port 0 picks a free one")
 	allowPlain := flags.Bool("allow-plain", false, allowPlainHelp)
+	mcpAddr := flags.String("mcp-addr", "", "the loopback `address` that MCP clients connect to (default "+setup.DefaultMCPAddr+", if it is free)")
 	greet := flags.Bool("greet", false, "run one command on this machine, and say what to try next")
 	return &ffcli.Command{
 		Name:       "up",
-		ShortUsage: "cortex up [--device-addr ADDR] [--allow-plain] [--greet]",
+		ShortUsage: "cortex up [--device-addr ADDR] [--allow-plain] [--mcp-addr ADDR] [--greet]",
 		ShortHelp:  "run the hub in the foreground, without systemd",
 		FlagSet:    flags,
 		Exec: noOperands(func(ctx context.Context) error {
@@ -37,6 +39,10 @@ func upCommand(dir home.Dir) *ffcli.Command {
 			if err != nil {
 				return usagef("--device-addr: %w", err)
 			}
+			mcp, err := setup.ParseLoopback(cmp.Or(*mcpAddr, setup.DefaultMCPAddr))
+			if err != nil {
+				return usagef("--mcp-addr: %w", err)
+			}
 			ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 			defer stop()
 			hub, err := launcher.Bind(dir, addr)
@@ -44,7 +50,14 @@ func upCommand(dir home.Dir) *ffcli.Command {
 				return err
 			}
 			defer hub.Stop()
-			hub.Start(map[string][]string{"gateway": {fmt.Sprintf("--allow-plain=%t", *allowPlain)}})
+			if bound, err := hub.BindOnDemand("mcp", mcp); err == nil {
+				say("MCP clients connect to %s", api.MCPURL(bound.String()))
+			} else if *mcpAddr == "" {
+				say("MCP over HTTP is off: %v; --mcp-addr chooses another port", err)
+			} else {
+				return &api.Error{Message: "cannot listen for MCP clients: " + err.Error(), Hint: "choose another port with --mcp-addr"}
+			}
+			hub.Start(map[string][]string{"gateway": {fmt.Sprintf("--allow-plain=%t", *allowPlain)}, "mcp": {"--http"}})
 			say("the hub is up in %s; devices connect to %s", dir, hub.DeviceAddr)
 			if *greet {
 				report(showAround(ctx, dir))

@@ -1,11 +1,66 @@
 package main
 
 import (
+	"cmp"
+	"context"
+	"time"
+
 	"github.com/peterbourgon/ff/v3/ffcli"
 
 	"cortex/lib/api"
-	"cortex/lib/home"
 )
 
-func waitpointsCommand(*api.Runner) *ffcli.Command       { return &ffcli.Command{Name: "waitpoints"} }
-func signalCommand(home.Dir, *api.Runner) *ffcli.Command { return &ffcli.Command{Name: "signal"} }
+const waitpointsUsage = "cortex waitpoints [--json] [--session ID] [cancel ID]"
+
+func waitpointsCommand(runner *api.Runner) *ffcli.Command {
+	flags := newFlags("waitpoints")
+	session := flags.String("session", "", "only those of the session with this `id`")
+	asJSON := jsonFlag(flags)
+	return &ffcli.Command{
+		Name:       "waitpoints",
+		ShortUsage: waitpointsUsage,
+		ShortHelp:  "list what sessions are waiting for, or cancel a wait",
+		LongHelp:   "A resolved waitpoint is listed for 3 days. cancel wakes nobody, and stops no job.",
+		FlagSet:    flags,
+		Exec: func(ctx context.Context, args []string) error {
+			args, err := operands(flags, args)
+			switch {
+			case err != nil:
+				return err
+			case len(args) == 0 || len(args) == 1 && args[0] == "list":
+				return listWaitpoints(ctx, runner, *session, *asJSON)
+			case len(args) == 2 && args[0] == "cancel":
+				return cancelWaitpoint(ctx, runner, api.WaitpointQuery{Session: *session, ID: args[1]}, *asJSON)
+			}
+			return usagef("usage: " + waitpointsUsage)
+		},
+	}
+}
+
+func listWaitpoints(ctx context.Context, runner *api.Runner, session string, asJSON bool) error {
+	list, err := runner.Waitpoints(ctx, api.WaitpointQuery{Session: session})
+	if err != nil {
+		return err
+	}
+	return printRows(list, asJSON, "ID SESSION STATE ON CREATED EXPIRES LABEL", func(w api.Waitpoint) []string {
+		expires := "-"
+		if w.State == api.WaitpointArmed && !w.ExpiresAt.IsZero() {
+			expires = "in " + roughly(max(time.Until(w.ExpiresAt), 0))
+		}
+		return []string{w.ID, w.Session, w.Status(), cmp.Or(string(w.Job), w.Device, "-"), ago(w.CreatedAt), expires, w.Label}
+	})
+}
+
+func cancelWaitpoint(ctx context.Context, runner *api.Runner, q api.WaitpointQuery, asJSON bool) error {
+	w, err := runner.CancelWaitpoint(ctx, q)
+	if err != nil {
+		return err
+	}
+	if w.State != api.WaitpointCancelled {
+		say("waitpoint %s had already %s", w.ID, w.State)
+	}
+	if asJSON {
+		return printJSON(w)
+	}
+	return nil
+}

@@ -97,3 +97,35 @@ func (f *Forward) carry(ctx context.Context, conn *net.TCPConn) {
 	}
 	_ = conn.SetLinger(0) // a reset, so that a cut stream does not pass for a whole one
 }
+
+// Dial returns a connection to a loopback port on a device, with no port here that another user
+// could reach. It lasts until it is closed or ctx ends; a failure to connect shows as it is used.
+func (c Caller) Dial(ctx context.Context, device string, port uint16) net.Conn {
+	ctx, cancel := context.WithCancel(ctx)
+	near, far := net.Pipe()
+	context.AfterFunc(ctx, func() { _ = far.Close() })
+	go func() {
+		defer cancel()
+		_ = c.Gateway.Run(ctx, Request{ // the audit log has the reason
+			Device: device, Action: wire.ActionConnect, Params: wire.ConnectParams{Port: port},
+			Caller: c.Name, Session: c.Session, Stdin: far, Stdout: farEnd{far},
+		})
+	}()
+	return nearEnd{near, cancel}
+}
+
+// A pipe cannot be half closed, so either side's end is the end of both.
+type (
+	nearEnd struct {
+		net.Conn
+		cancel func()
+	}
+	farEnd struct{ net.Conn }
+)
+
+func (e nearEnd) Close() error {
+	e.cancel()
+	return e.Conn.Close()
+}
+
+func (e farEnd) CloseWrite() error { return e.Close() }

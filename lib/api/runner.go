@@ -126,7 +126,7 @@ func (r *Runner) LoginCommand(ctx context.Context, backend string) (LoginCommand
 	return call[LoginCommand](ctx, r.client, http.MethodGet, "/v1/login-command?backend="+url.QueryEscape(backend), nil)
 }
 
-// sessionPath escapes dots too, or the id ".." would be redirected to another route.
-func sessionPath(session string) string {
-	return "/v1/sessions/" + strings.ReplaceAll(url.PathEscape(session), ".", "%2E")
-}
+func sessionPath(session string) string { return "/v1/sessions/" + segment(session) }
+
+// segment escapes dots too, or the id ".." would be redirected to another route.
+func segment(id string) string { return strings.ReplaceAll(url.PathEscape(id), ".", "%2E") }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 )
 
@@ -23,6 +24,10 @@ const (
 	EventEnd        EventType = "end"         // Status, and Text (the answer) or Error; Tasks, if a settled event follows
 	EventSettled    EventType = "settled"     // Text: the answer with all its continuations
 	EventSettings   EventType = "settings"    // Settings: chosen between prompts
+	EventSubagent   EventType = "subagent"    // Agent, Settings: it has begun; with Status, and Text or Error, it has ended
+	EventQuestion   EventType = "question"    // Inquiry
+	EventAnswer     EventType = "answer"      // Inquiry: it is closed, with or without an answer
+	EventFile       EventType = "file"        // Files, Text: for the user
 
 	// EventDelta is Text that the model is writing, from the byte Offset of its present block on. It is
 	// sent only to followers that ask, and never stored: the text event that follows has the whole block.
@@ -58,7 +63,7 @@ type Event struct {
 	Time    time.Time `json:"time"`
 	Type    EventType `json:"type"`
 	Turn    int       `json:"turn,omitempty"`
-	Parent  string    `json:"parent,omitempty"` // the tool call whose subagent this comes from
+	Parent  string    `json:"parent,omitempty"` // the subagent that this comes from
 
 	Key      string   `json:"key,omitempty"`
 	Settings Settings `json:"settings,omitzero"`
@@ -66,9 +71,12 @@ type Event struct {
 	Resume     string     `json:"resume,omitempty"`     // the engine's own name for the conversation
 	Checkpoint string     `json:"checkpoint,omitempty"` // and for the place in it where a turn ended
 	Tool       ToolUse    `json:"tool,omitzero"`
+	Agent      Agent      `json:"agent,omitzero"`
+	Inquiry    *Inquiry   `json:"inquiry,omitempty"`
 	Usage      *Usage     `json:"usage,omitempty"`
 	Tasks      Tasks      `json:"tasks,omitzero"`
 	Status     TurnStatus `json:"status,omitempty"`
+	Unheard    bool       `json:"unheard,omitempty"` // the engine gave no sign that it had the prompt
 	Into       int        `json:"into,omitempty"`
 	Error      *Error     `json:"error,omitempty"`
 	Offset     int        `json:"offset,omitempty"`
@@ -76,7 +84,7 @@ type Event struct {
 }
 
 // Continues reports, of a start, whether the turn goes on from an earlier one's background work.
-func (e Event) Continues() bool { return e.Origin == OriginEngine }
+func (e Event) Continues() bool { return e.Origin == OriginEngine || e.Origin == OriginSubagent }
 
 // ToolUse describes a tool call, and again its result.
 type ToolUse struct {
@@ -108,6 +116,16 @@ func (u *Usage) Add(other Usage) {
 	u.InputTokens, u.OutputTokens = sum(u.InputTokens, other.InputTokens), sum(u.OutputTokens, other.OutputTokens)
 	u.CacheReadTokens, u.CacheWriteTokens = sum(u.CacheReadTokens, other.CacheReadTokens), sum(u.CacheWriteTokens, other.CacheWriteTokens)
 	u.CostUSD = sum(u.CostUSD, other.CostUSD)
+}
+
+// AddByModel adds more to the one of sums that is for its model.
+func AddByModel(sums []Usage, more Usage) []Usage {
+	i := slices.IndexFunc(sums, func(u Usage) bool { return u.Provider == more.Provider && u.Model == more.Model })
+	if i < 0 {
+		return append(sums, more)
+	}
+	sums[i].Add(more)
+	return sums
 }
 
 func sum[N int | float64](a, b *N) *N {

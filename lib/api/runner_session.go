@@ -93,6 +93,7 @@ type SessionState string
 const (
 	SessionIdle    SessionState = "idle"
 	SessionRunning SessionState = "running" // a turn is running, or about to
+	SessionPaused  SessionState = "paused"  // its prompts wait for a budget or a rate limit
 )
 
 // A Session is one conversation with an agent, with the settings of its latest prompt.
@@ -104,6 +105,7 @@ type Session struct {
 	Turns      int        `json:"turns"`
 	Queued     int        `json:"queued"`
 	Background int        `json:"background,omitempty"` // tasks that go on between turns
+	Questions  int        `json:"questions,omitempty"`  // that are open
 	CostUSD    *float64   `json:"costUsd,omitempty"`    // of what is known
 	Channel    string     `json:"channel,omitempty"`    // of the latest prompt that named one
 	LastStatus TurnStatus `json:"lastStatus,omitempty"`

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"testing"
 )
 
 // Environ returns a cleared environment for a user whose home is userHome, with the binaries on PATH.
@@ -17,6 +18,7 @@ func Environ(t T, userHome string) []string {
 		"CORTEX_HOME=" + filepath.Join(userHome, ".cortex"),
 		"PATH=" + Bin(t) + ":/usr/local/bin:/usr/bin:/bin",
 		"LANG=C.UTF-8",
+		"CORTEX_MCP_ADDR=127.0.0.1:0",
 		"GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(userHome, raceReport),
 	}
 }
@@ -93,4 +95,22 @@ func AwaitPID(t T, path string) (pid int) {
 		return pid != 0
 	})
 	return pid
+}
+
+// Tool returns the path of a program that engines/mcp pins, or skips the test.
+func Tool(t testing.TB, name string) string {
+	path, err := exec.LookPath(filepath.Join(Root(t), ".tools/mcp/bin", name))
+	if err != nil {
+		t.Skipf("needs %s; run `make engines`", name)
+	}
+	return path
+}
+
+// Chromium returns the entry for a device's environment that gives it a Chromium which keeps to
+// loopback and writes its process id to ~/chrome.pid, or skips the test.
+func Chromium(t testing.TB) string {
+	if _, err := exec.LookPath("chromium"); err != nil {
+		t.Skip("needs chromium")
+	}
+	return "CORTEX_CHROME=" + filepath.Join(Root(t), "lib/runner/browser/testdata/quiet-chromium")
 }

@@ -23,9 +23,10 @@ type Hub struct {
 	// DeviceAddr is the address that was bound for devices.
 	DeviceAddr net.Addr
 
-	home    home.Dir
-	sockets map[string][]*os.File // by daemon
-	undo    []func()
+	home     home.Dir
+	sockets  map[string][]*os.File // by daemon
+	onDemand []string              // the daemons that wait for a caller
+	undo     []func()
 }
 
 // Bind takes the hub's sockets. From then on callers queue on them.
@@ -91,12 +92,15 @@ func (h *Hub) keep(daemon string, l net.Listener, open func() (*os.File, error))
 
 // Start starts the daemons, each with its own arguments if it has any.
 func (h *Hub) Start(args map[string][]string) {
-	for _, daemon := range api.Daemons {
+	for _, daemon := range slices.Concat(api.Daemons, h.onDemand) {
 		ctx, cancel := context.WithCancel(context.Background())
 		ended := make(chan struct{})
 		h.undo = append(h.undo, func() { cancel(); <-ended })
 		go func() {
 			defer close(ended)
+			if slices.Contains(h.onDemand, daemon) && awaitCaller(ctx, h.sockets[daemon][0]) != nil {
+				return // the hub has stopped
+			}
 			supervise.Run(ctx, "cortex-"+daemon, func(ctx context.Context) *exec.Cmd { return h.command(ctx, daemon, args[daemon]) })
 		}()
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -27,7 +28,15 @@ type Machine struct {
 	Command      string `json:"clientCommand"`
 	Connection   string `json:"clientConnection"`
 	ReversePort  int    `json:"clientReversePort"`
+	Access       string `json:"access"`
 }
+
+// The values of "access", which bounds agents and not people.
+const (
+	AccessFull     = "full"
+	AccessReadOnly = "read-only"
+	AccessAsk      = "ask"
+)
 
 // The values of "clientConnection".
 const (
@@ -144,6 +153,8 @@ func (m Machine) Check() error {
 		return fmt.Errorf(`"cortexPath" must be absolute or start with ~/, not %q`, m.Dir)
 	case m.GPUCount < 0:
 		return errors.New(`"gpuCount" cannot be negative`)
+	case !slices.Contains([]string{"", AccessFull, AccessReadOnly, AccessAsk}, m.Access):
+		return fmt.Errorf(`"access" must be "full", "read-only" or "ask", not %q`, m.Access)
 	case m.Connection != "" && m.Connection != RouteDirect && m.Connection != RouteReverse:
 		return fmt.Errorf(`"clientConnection" must be "direct" or "ssh-reverse", not %q`, m.Connection)
 	case m.Connection == RouteReverse && m.SSH == "":

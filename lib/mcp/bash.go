@@ -15,10 +15,11 @@ import (
 )
 
 type bashInput struct {
-	Device     string `json:"device"`
-	Command    string `json:"command"`
-	Seconds    int64  `json:"timeout"`
-	Background bool   `json:"run_in_background"`
+	Device      string `json:"device"`
+	Command     string `json:"command"`
+	Description string `json:"description"`
+	Seconds     int64  `json:"timeout"`
+	Background  bool   `json:"run_in_background"`
 }
 
 func (s *server) addBashTool(catalogue string) {
@@ -39,21 +40,28 @@ func (s *server) addBashTool(catalogue string) {
 }
 
 func (s *server) bash(ctx context.Context, call *sdk.CallToolRequest, in bashInput) (*sdk.CallToolResult, error) {
-	params := wire.BashParams{Command: in.Command, TimeoutMs: in.Seconds * 1000, Background: in.Background, MaxOutput: maxStreamChars}
+	if in.Background {
+		return s.startJob(ctx, call, in)
+	}
+	params := wire.BashParams{Command: in.Command, TimeoutMs: in.Seconds * 1000, MaxOutput: maxStreamChars}
 	var ended wire.BashResult
 	if err := s.run(ctx, call, api.Request{Device: in.Device, Action: wire.ActionBash, Params: params, Result: &ended}); err != nil {
 		return nil, err
 	}
-	output := showStream("stdout", ended.Stdout, ended.StdoutFile, in.Device)
+	return showBash(ended, in.Device), nil
+}
+
+func showBash(ended wire.BashResult, device string) *sdk.CallToolResult {
+	output := showStream("stdout", ended.Stdout, ended.StdoutFile, device)
 	if ended.Stderr != "" {
-		output = withLine(output, "[stderr]\n"+showStream("stderr", ended.Stderr, ended.StderrFile, in.Device))
+		output = withLine(output, "[stderr]\n"+showStream("stderr", ended.Stderr, ended.StderrFile, device))
 	}
 	if ended.ExitCode != 0 {
 		output = withLine(output, fmt.Sprintf("[exit code: %d]", ended.ExitCode))
 	}
 	result := textResult(cmp.Or(output, "(no output)"))
 	result.IsError = ended.ExitCode != 0
-	return result, nil
+	return result
 }
 
 // noteRoom is for what a device adds to a stream that it has cut, which must not cause a second cut.

@@ -76,12 +76,17 @@ func (s *server) job(ctx context.Context, call *sdk.CallToolRequest, in jobInput
 	defer stopReports()
 	jobs := s.caller()
 	jobs.Waiting = waiting
+	var job wire.Job // as it is reported
+	if in.Action != "logs" {
+		done := s.watchJob(ctx, in.ID)
+		defer func() { done(job) }()
+	}
 	ctx, cancel := context.WithTimeout(ctx, wait+jobPatience)
 	defer cancel()
 
 	switch in.Action {
 	case "kill":
-		job, err := jobs.KillJob(ctx, in.ID)
+		job, err = jobs.KillJob(ctx, in.ID)
 		return textResult(describeJob(job)), err
 	case "wait":
 		if _, err := jobs.WaitJob(ctx, in.ID, wait); err != nil {

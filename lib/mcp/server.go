@@ -54,6 +54,7 @@ type server struct {
 	runner       *api.Runner
 	session      Session
 	instructions *instructionLog
+	access       accessCache
 }
 
 // NewServer returns the tools for one conversation, ready for any transport. The hub need not be
@@ -77,6 +78,8 @@ func NewServer(ctx context.Context, dir home.Dir, options Options) *sdk.Server {
 	if session != "" && options.Subagent == "" {
 		s.addCostTool()
 		s.addWaitTools()
+		s.addUserTools()
+		s.addAgentTools(ctx)
 	}
 	followCatalogue(ctx, s.gateway, s.addRemoteTools)
 	return s.protocol

@@ -19,21 +19,31 @@ type handler[In any] func(context.Context, *sdk.CallToolRequest, In) (*sdk.CallT
 
 // addTool adds or replaces a tool. Its errors become results, which a model gets to read.
 func addTool[In any](s *server, tool *sdk.Tool, handle handler[In]) {
+	if !s.offers(tool.Name) {
+		return
+	}
 	sdk.AddTool(s.protocol, tool, func(ctx context.Context, call *sdk.CallToolRequest, in In) (*sdk.CallToolResult, any, error) {
-		result, err := handle(ctx, call, in)
-		if err != nil {
-			result = textResult(explain(err))
-			result.IsError = true
-		}
-		return result, nil, nil
+		return s.guarded(ctx, call, func() *sdk.CallToolResult {
+			result, err := handle(ctx, call, in)
+			if err != nil {
+				return failure(err)
+			}
+			return result
+		}), nil, nil
 	})
+}
+
+func failure(err error) *sdk.CallToolResult {
+	result := textResult(explain(err))
+	result.IsError = true
+	return result
 }
 
 // explain adds the next step to an error.
 func explain(err error) string {
 	message, hint := wire.Shorten(err.Error(), maxListChars), api.Hint(err)
-	if failure, ok := errors.AsType[*api.Error](err); ok {
-		switch failure.Code {
+	if refusal, ok := errors.AsType[*api.Error](err); ok {
+		switch refusal.Code {
 		case wire.CodeUnknown, wire.CodeTimeout, wire.CodeProtocol:
 			hint = "this call may have taken effect, in whole or in part; check on the device before you retry it"
 		}

@@ -301,6 +301,41 @@ exec cat /dev/zero
 	wantText(t, h.wantEnd(turn, api.TurnInterrupted).Error.Message, "a line of more than 64 MiB")
 }
 
+func TestBrokenConfigHoldsTheQueueAndCostsNoPrompt(t *testing.T) {
+	h := startHub(t, "on stall\nhang")
+	session := h.submit("", "stall", api.Settings{}).Session
+	queued := h.submit(session, "queued", api.Settings{})
+	h.request("stall")
+	h.stop()
+	h.check(os.WriteFile(h.dir.Config("mcp.json"), []byte(`{"mcpServers": {"old": {"type": "sse", "url": "http://127.0.0.1:1"}}}`), 0o600))
+	h.start()
+	wantText(t, h.await(queued, api.EventNotice).Text, `mcp.json: line 1: the server "old"`)
+	if _, err := h.Submit(h.ctx, api.Prompt{Key: "k", Input: api.Input{Text: "new"}}); !api.HasCode(err, api.CodeBadConfig) {
+		t.Errorf("a new prompt got %v", err)
+	}
+	h.check(home.WriteFile(h.dir.Config("mcp.json"), []byte(`{"mcpServers": {"old": {"disabled": true}}}`), 0o600))
+	h.wantEnd(queued, api.TurnCompleted)
+}
+
+func TestRetryPastACompactionIsRefused(t *testing.T) {
+	h := startHub(t, "")
+	session := h.ask("", "one").Session
+	h.ask(session, "two")
+	compaction, err := h.Submit(h.ctx, api.Prompt{Session: session, Key: "c", Input: api.Input{Handling: api.Handling{Compact: true}}})
+	h.check(err)
+	h.wantEnd(compaction, api.TurnCompleted)
+	after := h.ask(session, "three")
+	retry := func(turn int) (api.Receipt, error) {
+		return h.Submit(h.ctx, api.Prompt{Session: session, Key: strconv.Itoa(turn), Input: api.Input{Text: "again", Handling: api.Handling{Replaces: turn}}})
+	}
+	if _, err := retry(2); !api.HasCode(err, api.CodeBadPrompt) {
+		t.Errorf("got %v", err)
+	}
+	again, err := retry(after.Turn)
+	h.check(err)
+	h.wantEnd(again, api.TurnCompleted)
+}
+
 func TestSettingsAreSeededOnceAndKeptInStep(t *testing.T) {
 	h := startHub(t, "")
 	h.stop()

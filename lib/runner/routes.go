@@ -29,6 +29,7 @@ func (r *runner) routes() *http.ServeMux {
 	mux.HandleFunc("GET /v1/costs", replying(r.reportCosts))
 	mux.HandleFunc("GET /v1/login-command", replying(r.loginCommand))
 	r.routeWaitpoints(mux)
+	r.routeTools(mux)
 	return mux
 }
 
@@ -95,7 +96,12 @@ func (r *runner) reportCosts(req *http.Request) (any, error) {
 	if err != nil {
 		return nil, &api.Error{Status: http.StatusBadRequest, Message: "days must be a whole number"}
 	}
-	return r.costs.Report(api.CostQuery{By: req.FormValue("by"), Days: days, Session: req.FormValue("session"), Project: req.FormValue("project")})
+	query := api.CostQuery{By: req.FormValue("by"), Days: days, Session: req.FormValue("session"), Project: req.FormValue("project")}
+	report, err := r.costs.Report(query)
+	if err == nil && query.Session != "" && report.Total.Records == 0 {
+		_, err = r.sessions.Get(query.Session) // a mistyped id did not cost nothing
+	}
+	return report, err
 }
 
 func (r *runner) loginCommand(req *http.Request) (any, error) {

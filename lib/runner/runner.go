@@ -3,7 +3,6 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -11,9 +10,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"cortex/lib/api"
 	"cortex/lib/home"
-	"cortex/lib/notice"
 	"cortex/lib/runner/browser"
 	"cortex/lib/runner/cost"
 	"cortex/lib/runner/engine"
@@ -21,10 +18,13 @@ import (
 	"cortex/lib/runner/engine/claude"
 	"cortex/lib/runner/engine/codex"
 	"cortex/lib/runner/engine/pi"
+	"cortex/lib/runner/hook"
 	"cortex/lib/runner/live"
 	"cortex/lib/runner/outfit"
+	"cortex/lib/runner/question"
 	"cortex/lib/runner/selection"
 	"cortex/lib/runner/session"
+	"cortex/lib/runner/subagent"
 	"cortex/lib/runner/waitpoint"
 	"cortex/lib/service"
 )
@@ -32,7 +32,6 @@ import (
 const (
 	unit           = "cortex-runner.service"
 	defaultBackend = claude.Name
-	sweepEvery     = time.Hour
 )
 
 // A runner holds the parts.
@@ -46,6 +45,10 @@ type runner struct {
 	sessions   *session.Store
 	waitpoints *waitpoint.Board
 	browsers   *browser.Manager
+	hooks      *hook.Hooks
+	budget     *cost.Budget
+	questions  *question.Board
+	subagents  *subagent.Pool
 
 	sweepFault string // the last that was reported
 }
@@ -63,7 +66,7 @@ func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
 	defer unlock()
 	r := &runner{dir: d.Home, settings: live.New(d.Home, home.SettingsPath(d.Home), d.Home.Settings), backends: backends(d, options)}
 	r.selector = selection.New(d.Home, r.backends, defaultBackend, r.modes)
-	if r.outfitter, err = outfit.New(d.Home, r.settings); err != nil {
+	if r.outfitter, err = outfit.New(d.Home, r.backends, r.settings); err != nil {
 		return err
 	}
 	r.browsers = browser.New(d.Home, d.ChildEnv())
@@ -71,9 +74,15 @@ func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
 	if r.costs, err = cost.Open(d.Home); err != nil {
 		return err
 	}
+	r.hooks = hook.New(d.Home, d.ChildEnv())
+	r.budget = &cost.Budget{Home: d.Home, Ledger: r.costs, Limit: func() *float64 {
+		settings, _ := r.settings.Get() // without them no turn starts
+		return settings.DailyBudgetUSD
+	}}
 	r.sessions, err = session.Open(ctx, session.Config{
 		Home: d.Home, Backends: r.backends, Selector: r.selector, Costs: r.costs, Limits: limits, Identity: r.identity,
 		Check: r.check, Awaited: func(id string) bool { return r.waitpoints.Awaits(id) },
+		Pause: r.pause, Ended: r.runEndHooks, Equip: func(spec *engine.Spec) (func(), error) { return r.equip(spec, "") },
 	})
 	if err != nil {
 		return err
@@ -82,7 +91,14 @@ func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
 	if err := r.openWaitpoints(); err != nil {
 		return err
 	}
-	r.sweep()
+	r.subagents = subagent.New(subagent.Config{
+		Home: d.Home, Backends: r.backends, Sessions: r.sessions, Selector: r.selector, Outfitter: r.outfitter,
+		Silence: limits.Silence, Check: r.check, Equip: r.equip,
+	})
+	r.questions = question.Open(d.Home, r.sessions)
+	defer r.questions.Close()
+	r.sweep(true)
+	r.subagents.Recover(ctx)
 	r.sessions.Start()
 
 	ctx, cancel := context.WithCancel(ctx)
@@ -90,17 +106,7 @@ func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
 	defer chores.Wait()
 	defer cancel()
 	chores.Go(func() { r.waitpoints.Run(ctx) })
-	edited := make(chan struct{}, 1)
-	chores.Go(func() { r.keepHouse(ctx, edited) })
-	err = service.Watch(ctx, func() {
-		select {
-		case edited <- struct{}{}:
-		default:
-		}
-	}, home.SettingsPath(d.Home), d.Home.Config("models.json"), d.Home.Config("mcp.json"))
-	if err != nil {
-		return err
-	}
+	chores.Go(func() { r.keepHouse(ctx) })
 	return d.Serve(ctx, r.routes(), r.problem)
 }
 
@@ -129,68 +135,4 @@ func backends(d *service.Daemon, options Options) engine.Backends {
 		pi.Name:     pi.New(host(options.PI)),
 		codex.Name:  codex.New(host(options.Codex)),
 	}
-}
-
-// check says why a turn with these settings could not run now.
-func (r *runner) check(ctx context.Context, settings api.Settings) error {
-	if err := r.backends[settings.Backend].Check(ctx, settings); err != nil || settings.Browser == "" {
-		return err
-	}
-	return r.browsers.Check(ctx, settings.Browser)
-}
-
-func (r *runner) identity(session string, settings api.Settings) (engine.Identity, error) {
-	identity, err := r.outfitter.Identity(session, settings)
-	if err == nil && settings.Browser != "" {
-		identity.Servers["browser"], err = r.browsers.Server(session, settings.Browser)
-	}
-	return identity, err
-}
-
-// modes lists a provider's modes, its default first.
-func (r *runner) modes(provider string) []string {
-	env, _ := r.dir.Env() // a broken file is reported where a key is needed
-	switch {
-	case provider == "":
-		return nil
-	case provider != "anthropic":
-		return []string{provider}
-	case env.Get("ANTHROPIC_API_KEY") != "":
-		return []string{api.ModeAPI, api.ModePlan}
-	}
-	return []string{api.ModePlan, api.ModeAPI}
-}
-
-func (r *runner) problem() error {
-	_, envErr := r.dir.Env()
-	return errors.Join(envErr, r.settings.Problem(), r.selector.Problem(), r.outfitter.Problem(), r.sessions.Problem())
-}
-
-// keepHouse sweeps every hour, and when the config has been edited.
-func (r *runner) keepHouse(ctx context.Context, edited <-chan struct{}) {
-	for tick := time.Tick(sweepEvery); ; {
-		select {
-		case <-tick:
-		case <-edited:
-			_ = r.problem() // a bad edit raises its notice now, not at the next prompt
-		case <-ctx.Done():
-			return
-		}
-		r.sweep()
-	}
-}
-
-func (r *runner) sweep() {
-	settings, err := r.settings.Get()
-	if err != nil {
-		return // it has been reported, and nothing is deleted on a guess
-	}
-	fault := ""
-	if err := errors.Join(r.sessions.Sweep(settings.RetentionDays), r.costs.Trim()); err != nil {
-		fault = "old sessions and costs were not all cleared away: " + err.Error()
-	}
-	if fault != "" && fault != r.sweepFault {
-		notice.Post(r.dir, "runner", fault)
-	}
-	r.sweepFault = fault
 }

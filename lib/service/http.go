@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"time"
@@ -25,10 +26,23 @@ func (d *Daemon) Serve(ctx context.Context, routes *http.ServeMux, problem func(
 		}
 		Reply(w, health)
 	})
-	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
+	return serve(ctx, d.Socket, routes, problem)
+}
+
+// ServePort is Serve for a daemon that has a TCP port instead of a socket. Any user can reach
+// that, so it adds no route.
+func (d *Daemon) ServePort(ctx context.Context, handler http.Handler, probe func() error) error {
+	if len(d.TCP) == 0 {
+		return errors.New("no TCP port was passed in")
+	}
+	return serve(ctx, d.TCP[0], handler, probe)
+}
+
+func serve(ctx context.Context, l net.Listener, handler http.Handler, probe func() error) error {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	go keepAlive(ctx, problem)
-	if err := server.Serve(d.Socket); !errors.Is(err, http.ErrServerClosed) {
+	go keepAlive(ctx, probe)
+	if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil

@@ -27,7 +27,7 @@ import (
 type Daemon struct {
 	Home    home.Dir
 	Systemd bool         // whether a unit started it, so that D-Bus and the journal are there
-	Socket  net.Listener // run/NAME.sock
+	Socket  net.Listener // run/NAME.sock, unless it has only a port
 	TCP     []net.Listener
 }
 
@@ -78,7 +78,12 @@ func (d *Daemon) refuse(ctx context.Context, err error) {
 	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		Fail(w, &api.Error{Status: http.StatusServiceUnavailable, Code: api.CodeBadConfig, Message: err.Error()})
 	})
-	_ = d.Serve(ctx, routes, func() error { return err }) // it fails if the daemon had got as far as serving
+	// Either fails if the daemon had got as far as serving.
+	if problem := func() error { return err }; d.Socket != nil {
+		_ = d.Serve(ctx, routes, problem)
+	} else {
+		_ = d.ServePort(ctx, routes, problem)
+	}
 }
 
 func (d *Daemon) activate() error {
@@ -94,7 +99,7 @@ func (d *Daemon) activate() error {
 			d.TCP = append(d.TCP, l)
 		}
 	}
-	if d.Socket == nil {
+	if d.Socket == nil && len(d.TCP) == 0 {
 		return errors.New("no socket was passed in; start the hub with `cortex up` or `systemctl --user start cortex.target`")
 	}
 	return nil

@@ -14,9 +14,9 @@ import (
 	"cortex/lib/home"
 )
 
-// Units writes the drop-ins for what the installed units cannot know: the home, the device port and
+// Units writes the drop-ins for what the installed units cannot know: the home, the ports and
 // PATH. It returns their folder, or "" if these binaries have no units, as in a checkout.
-func Units(dir home.Dir, deviceAddr string) (string, error) {
+func Units(dir home.Dir, deviceAddr, mcpAddr string) (string, error) {
 	const unitFolder = "share/systemd/user"
 	prefix := home.Sibling("..")
 	units, err := fs.Glob(os.DirFS(filepath.Join(prefix, unitFolder)), "cortex*")
@@ -32,6 +32,7 @@ func Units(dir home.Dir, deviceAddr string) (string, error) {
 	dropIns := map[string]string{
 		"cortex-.service":       fmt.Sprintf("[Service]\nEnvironment=%s %s\n", assignment("CORTEX_HOME", string(dir)), assignment("PATH", os.Getenv("PATH"))),
 		"cortex-devices.socket": listenOn(deviceAddr),
+		"cortex-mcp.socket":     listenOn(mcpAddr),
 	}
 	for _, daemon := range api.Daemons {
 		socket, err := dir.Socket(daemon)

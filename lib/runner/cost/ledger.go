@@ -59,6 +59,7 @@ type Ledger struct {
 
 	mu     sync.Mutex // guards the rest, and the file
 	sums   map[account]api.CostRow
+	daily  map[string]float64
 	latest map[string][]entry // by session: what it was last billed
 	oldest time.Time
 }
@@ -75,7 +76,7 @@ func Open(dir home.Dir) (*Ledger, error) {
 }
 
 func (l *Ledger) load() error {
-	l.sums, l.latest, l.oldest = map[account]api.CostRow{}, map[string][]entry{}, time.Now()
+	l.sums, l.daily, l.latest, l.oldest = map[account]api.CostRow{}, map[string]float64{}, map[string][]entry{}, time.Now()
 	for r, err := range jsonl.Read[record](l.path) {
 		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
 			return err
@@ -101,6 +102,8 @@ func (l *Ledger) count(r record) {
 	}}
 	if r.CostUSD == nil {
 		row.Unpriced = 1
+	} else {
+		l.daily[day(r.Timestamp)] += *r.CostUSD
 	}
 	key := account{day(r.Timestamp), cmp.Or(r.Project, project), r.Session, r.modelID()}
 	row.Add(l.sums[key])

@@ -4,6 +4,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -35,8 +36,11 @@ type Backend interface {
 type Capabilities struct {
 	Levels    []string // of thinking
 	Vendor    string   // the one provider of its models; empty if Settings.Provider chooses among several
+	Aliases   []string // names of models that hold whatever the login
 	Steer     bool     // Send works during a turn
 	ToolHooks bool     // Spec.Hooks is honoured
+	// CompactsForGood says that a checkpoint from before a compaction is of no use.
+	CompactsForGood bool
 }
 
 // An Engine is one running agent that holds one conversation. Its methods are called from one
@@ -92,6 +96,16 @@ func (b Backends) Get(name string) (Backend, error) {
 		return backend, nil
 	}
 	return nil, BadChoice("backend", name, b.Names())
+}
+
+// Tidy tidies every backend.
+func (b Backends) Tidy(keep Retention) (err error) {
+	for _, name := range b.Names() {
+		if fault := b[name].Tidy(keep); fault != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", name, fault))
+		}
+	}
+	return err
 }
 
 // BadChoice refuses a setting's value, and names the valid ones.

@@ -7,10 +7,6 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
-	"regexp"
-	"slices"
-
-	"github.com/tailscale/hujson"
 
 	"cortex/lib/api"
 	"cortex/lib/home"
@@ -21,19 +17,24 @@ import (
 //go:embed instructions.md
 var ownInstructions string
 
+//go:embed session.md
+var sessionInstructions string // what a subagent is not told
+
 // An Outfitter reads config/ anew whenever it changes.
 type Outfitter struct {
 	dir          home.Dir
+	backends     engine.Backends
 	settings     *live.File[home.Settings]
 	instructions *live.File[string]
 	servers      *live.File[map[string]engine.MCPServer]
 }
 
 // New installs Cortex's own skills.
-func New(dir home.Dir, settings *live.File[home.Settings]) (*Outfitter, error) {
+func New(dir home.Dir, backends engine.Backends, settings *live.File[home.Settings]) (*Outfitter, error) {
 	instructions, servers := dir.Config("instructions.md"), dir.Config("mcp.json")
 	return &Outfitter{
 		dir:          dir,
+		backends:     backends,
 		settings:     settings,
 		instructions: live.New(dir, instructions, func() (string, error) { return readInstructions(instructions) }),
 		servers:      live.New(dir, servers, func() (map[string]engine.MCPServer, error) { return readServers(servers) }),
@@ -45,26 +46,42 @@ func (o *Outfitter) Problem() error {
 	return errors.Join(o.instructions.Problem(), o.servers.Problem())
 }
 
+// Unusable says why Identity would fail.
+func (o *Outfitter) Unusable() error {
+	_, errSettings := o.settings.Get()
+	_, errInstructions := o.instructions.Get()
+	_, errServers := o.servers.Get()
+	return cmp.Or(errSettings, errInstructions, errServers)
+}
+
 // Identity describes the engine that a session needs now.
 func (o *Outfitter) Identity(session string, choice api.Settings) (engine.Identity, error) {
-	settings, errSettings := o.settings.Get()
+	identity, err := o.Bare(session, choice)
 	instructions, errInstructions := o.instructions.Get()
 	servers, errServers := o.servers.Get()
-	identity := engine.Identity{
+	identity.Instructions += sessionInstructions + instructions
+	maps.Copy(identity.Servers, servers)
+	identity.Edition = skillsStamp(identity.Plugins) + home.Stamp(o.dir.Config(".env"))
+	return identity, cmp.Or(err, errInstructions, errServers)
+}
+
+// Bare is Identity without the user's instructions and servers. args are for cortex-mcp.
+func (o *Outfitter) Bare(session string, choice api.Settings, args ...string) (engine.Identity, error) {
+	settings, err := o.settings.Get()
+	args = append([]string{"--session", session}, args...)
+	if backend := o.backends[choice.Backend]; backend != nil && !backend.Capabilities().ToolHooks {
+		args = append(args, "--hooks")
+	}
+	return engine.Identity{
 		Settings:         choice,
-		Instructions:     ownInstructions + instructions,
+		Instructions:     ownInstructions,
 		Plugins:          plugins(o.dir),
 		MaxContextTokens: *cmp.Or(settings.MaxContextTokens, new(0)),
 		CompactReserve:   settings.CompactReserve,
 		Servers: map[string]engine.MCPServer{engine.CoreTools: {
-			Command: home.Sibling("cortex-mcp"),
-			Args:    []string{"--session", session},
-			Env:     map[string]string{"CORTEX_HOME": string(o.dir)},
+			Command: home.Sibling("cortex-mcp"), Args: args, Env: map[string]string{"CORTEX_HOME": string(o.dir)},
 		}},
-	}
-	maps.Copy(identity.Servers, servers)
-	identity.Edition = skillsStamp(identity.Plugins) + home.Stamp(o.dir.Config(".env"))
-	return identity, cmp.Or(errSettings, errInstructions, errServers)
+	}, err
 }
 
 func readInstructions(path string) (string, error) {
@@ -73,32 +90,4 @@ func readInstructions(path string) (string, error) {
 		return "", nil
 	}
 	return "\n" + string(text), err
-}
-
-// serverName is what all engines take as part of a tool's name.
-var serverName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,40}$`)
-
-func readServers(path string) (map[string]engine.MCPServer, error) {
-	var file struct {
-		Servers map[string]engine.MCPServer `json:"mcpServers"`
-	}
-	doc, err := home.ReadOptional(path)
-	if err == nil {
-		err = doc.Decode(doc.Root, &file)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if file.Servers == nil && len(doc.Root.Value.(*hujson.Object).Members) > 0 {
-		return nil, doc.ErrorAt("", `the servers belong under "mcpServers"`)
-	}
-	for _, name := range slices.Sorted(maps.Keys(file.Servers)) {
-		switch server, at := file.Servers[name], "/mcpServers/"+name; {
-		case !serverName.MatchString(name) || name == engine.CoreTools:
-			return nil, doc.ErrorAt(at, "a server cannot be named %q; use up to 40 letters, digits, _ and -", name)
-		case (server.Command == "") == (server.URL == ""):
-			return nil, doc.ErrorAt(at, `the server %q needs either "command" or "url"`, name)
-		}
-	}
-	return file.Servers, nil
 }

@@ -47,16 +47,23 @@ func settingsOf(m api.Model) api.Settings {
 	return api.Settings{Backend: m.Backend, Provider: m.Provider, Model: m.Model}
 }
 
-// offer lists a backend's models, with those that only models.json names, and says why it cannot run, if so.
-func (s *Selector) offer(ctx context.Context, p preferences, name string) ([]api.Model, error) {
-	backend := s.backends[name]
-	models, err := backend.Models(ctx)
-	if start := p.startFor(name); err == nil {
-		err = cmp.Or(s.checkMode(&start), backend.Check(ctx, start))
-	}
+// scan asks a backend for its models, and remembers them.
+func (s *Selector) scan(ctx context.Context, name string) ([]api.Model, error) {
+	models, err := s.backends[name].Models(ctx)
 	models = slices.Clone(models)
 	for i := range models {
 		models[i].Backend = name
+	}
+	s.scanned.Store(name, slices.Clone(models))
+	return models, err
+}
+
+// offer lists a backend's models, with those that only models.json names, and says why it cannot run, if so.
+func (s *Selector) offer(ctx context.Context, p preferences, name string) ([]api.Model, error) {
+	backend := s.backends[name]
+	models, err := s.scan(ctx, name)
+	if start := p.startFor(name); err == nil {
+		err = cmp.Or(s.checkMode(&start), backend.Check(ctx, start))
 	}
 	for _, named := range append([]api.Settings{p.Default}, p.Favorites...) {
 		if named.Backend == name && !slices.ContainsFunc(models, func(m api.Model) bool { return sameModel(named)(settingsOf(m)) }) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tailscale/hujson"
 
@@ -61,6 +62,14 @@ func (s *Selector) decode(doc *home.Document) (p preferences, err error) {
 		return p, err
 	}
 	check := func(at string, settings *api.Settings) {
+		// A model may be spelt as `cortex models` prints it.
+		if backend, model, ok := strings.Cut(settings.Model, ":"); ok && s.backends[backend] != nil {
+			settings.Backend, settings.Model = backend, choose(model, "")
+		}
+		provider, model, hasProvider := strings.Cut(settings.Model, "/")
+		if hasProvider && settings.Provider == "" && s.Suits(cmp.Or(settings.Backend, s.withProviders("")), settings.Model) {
+			settings.Backend, settings.Provider, settings.Model = cmp.Or(settings.Backend, s.withProviders("")), provider, model
+		}
 		settings.Backend, settings.Cwd, settings.Browser = cmp.Or(settings.Backend, s.fallback), "", ""
 		if fault := s.checkNames(*settings); fault != nil && err == nil {
 			err = doc.ErrorAt(at, "%s: %w", at[1:], fault)

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"cortex/lib/api"
 	"cortex/lib/home"
@@ -23,6 +24,7 @@ type Selector struct {
 	fallback string
 	modes    func(provider string) []string
 	file     *live.File[preferences]
+	scanned  sync.Map // the []api.Model that each backend last listed
 }
 
 // New returns a selector. fallback is the backend where nothing names one, and modes lists a
@@ -64,7 +66,10 @@ func (s *Selector) Resolve(ctx context.Context, choice api.Choice, session api.S
 			Hint:    "start a new session",
 		}
 	}
-	return settings, s.checkMode(&settings)
+	if err = s.checkMode(&settings); err != nil && choice.Mode == "" && settings.Mode != session.Mode {
+		err = fmt.Errorf("%s: %w", s.path(), err)
+	}
+	return settings, err
 }
 
 // apply lays a request over base. Another backend or model brings its own thinking level and mode.

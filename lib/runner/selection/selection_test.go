@@ -144,3 +144,15 @@ func TestBadFileIsNamedAndTheLastGoodOneKept(t *testing.T) {
 		t.Errorf("a broken file was overwritten, or is not reported: %v", err)
 	}
 }
+
+func TestFileMaySpellModelsAsTheyAreListed(t *testing.T) {
+	for entry, result := range map[string]string{
+		`"model": "pi:lab/big"`:                    "pi:lab/big  lab",
+		`"model": "lab/big"`:                       "pi:lab/big  lab",
+		`"backend": "claude", "model": "proxy/op"`: "claude:proxy/op  plan",
+		`"mode": "free"`:                           `models.json: unknown mode "free"; the choices are: plan, api`,
+	} {
+		s, _ := start(t, `{"default": {`+entry+`}}`)
+		want(t, s, api.Choice{}, api.Settings{}, result)
+	}
+}

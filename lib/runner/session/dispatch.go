@@ -38,8 +38,10 @@ func (d *driver) dispatch(ctx context.Context) (useful bool) {
 
 // startLocked starts the next turn, if this engine suits it.
 func (d *driver) startLocked() (started api.Event, useful bool, err error) {
-	prompt, ok := d.nextPromptLocked()
+	prompt, ok, err := d.nextPromptLocked()
 	switch busy := d.state.tasks != (api.Tasks{}); {
+	case err != nil:
+		return started, true, err
 	case d.rewoundFor != 0 && prompt.Turn != d.rewoundFor, prompt.Replaces != 0 && prompt.Turn != d.rewoundFor:
 		return started, false, nil
 	case !ok:
@@ -48,19 +50,15 @@ func (d *driver) startLocked() (started api.Event, useful bool, err error) {
 		return started, false, nil
 	// An engine with background tasks is kept. A change in config/ can wait for that; the prompt's own settings cannot.
 	case prompt.Settings != d.spec.Settings:
-		if d.heldUp != prompt.Turn {
-			err = d.recordLocked(api.Event{Type: api.EventNotice, Turn: prompt.Turn, Text: "these settings need a new engine, " +
-				"so the turn waits for the background tasks of the present one; to end them, stop the session and ask again"})
-			d.heldUp = prompt.Turn
-		}
-		return started, true, err
+		return started, true, d.tellLocked(prompt, "these settings need a new engine, so the turn waits for the background "+
+			"tasks of the present one; to end them, stop the session and ask again")
 	}
 	start := api.Event{Type: api.EventStart, Turn: prompt.Turn, Settings: d.spec.Settings, Resume: d.engine.Resume()}
 	start.Origin = prompt.Origin
 	if err := d.recordLocked(start); err != nil {
 		return started, true, err
 	}
-	d.rewoundFor = 0
+	d.rewoundFor, d.unheard = 0, true
 	return prompt, true, nil
 }
 
@@ -75,10 +73,18 @@ func (d *driver) suits(prompt api.Event) bool {
 // joinLocked takes the first prompt that may steer the running turn.
 func (d *driver) joinLocked() (joined api.Event, err error) {
 	i := slices.IndexFunc(d.state.queue, func(p api.Event) bool { return p.Steer })
-	if i < 0 || !d.can.Steer || d.state.running.prompt.Compact || d.state.queue[i].Settings != d.spec.Settings {
+	if i < 0 {
 		return joined, nil
 	}
 	prompt := d.state.queue[i]
+	if !d.can.Steer || d.state.running.prompt.Compact {
+		return joined, d.tellLocked(prompt, "the running turn cannot be steered, so this waits for its end")
+	}
+	if prompt.Settings != d.spec.Settings {
+		if err := d.tellLocked(prompt, "the new settings apply from the next turn"); err != nil {
+			return joined, err
+		}
+	}
 	if err := d.recordLocked(api.Event{Type: api.EventEnd, Turn: prompt.Turn, Status: api.TurnJoined, Into: d.state.running.number}); err != nil {
 		return joined, err
 	}

@@ -17,8 +17,6 @@ const (
 	pingLimit      = time.Minute
 )
 
-var errStopped = errors.New("stopped on request")
-
 // A driver feeds a session's queue to one engine, and records what the engine does. It lives as
 // long as that engine; if prompts remain then, another driver follows.
 type driver struct {
@@ -29,15 +27,16 @@ type driver struct {
 	spec       engine.Spec
 	can        engine.Capabilities
 	engine     engine.Engine
+	unequip    func()
 	heir       chan struct{} // of its slot in the pool
 	rewoundFor int           // the retry that the engine was started for, until it is sent
 
 	sent      int      // counts the messages to the engine
 	awaited   int      // the message whose end is the running turn's; 0 in a turn that the engine began
 	answers   []string // to the earlier messages of that turn
+	unheard   bool     // since the running turn began
 	lastHeard time.Time
 	pinged    time.Time
-	heldUp    int // the prompt that was last told why it waits
 }
 
 // driveLocked sees to it that a session with work has a driver.
@@ -46,7 +45,7 @@ func (s *Session) driveLocked() {
 		return
 	}
 	ctx, cancel := context.WithCancelCause(s.store.ctx)
-	d := &driver{Session: s, cancel: cancel, done: make(chan struct{})}
+	d := &driver{Session: s, cancel: cancel, done: make(chan struct{}), unequip: func() {}}
 	spawned := s.store.spawn(func() {
 		defer close(d.done)
 		defer cancel(nil)
@@ -64,25 +63,27 @@ func (s *Session) driveLocked() {
 func (d *driver) run(ctx context.Context) {
 	// Work that is under way before there is an engine was left so by a crash.
 	d.wrapUp(interrupted("the runner died"))
-	prompt, ok := d.nextPrompt()
+	prompt, ok := d.awaitPrompt(ctx)
 	if !ok {
 		return
 	}
 	pool := d.store.pool
-	if !pool.acquire(ctx, func() { d.tell(ctx, prompt, "waiting for one of the %d engines to finish its work", cap(pool.slots)) }) {
+	crowded := fmt.Sprintf("waiting for one of the %d engines to finish its work", cap(pool.slots))
+	if !pool.acquire(ctx, func() { d.persist(ctx, func() error { return d.tellLocked(prompt, crowded) }) }) {
 		return
 	}
 	defer func() { pool.release(d.heir) }()
-	if prompt, ok = d.nextPrompt(); !ok || ctx.Err() != nil {
+	if prompt, ok = d.nextPrompt(ctx); !ok || ctx.Err() != nil {
 		return
 	}
+	defer func() { d.unequip() }()
 	if err := d.open(ctx, prompt); err != nil {
 		d.fail(ctx, prompt, err)
 		return
 	}
 
 	hang := d.serve(ctx)
-	stopped, checkpoint := errors.Is(context.Cause(ctx), errStopped), ""
+	stopped, checkpoint := errors.Is(context.Cause(ctx), ErrStopped), ""
 	if stopped || hang != nil {
 		checkpoint = d.interrupt(ctx)
 	}
@@ -95,7 +96,7 @@ func (d *driver) run(ctx context.Context) {
 	case ctx.Err() != nil:
 		end = interrupted("the runner was shut down")
 	}
-	end.Checkpoint = checkpoint
+	end.Checkpoint, end.Unheard = checkpoint, d.unheard && end.Status == api.TurnInterrupted
 	d.wrapUp(end)
 }
 
@@ -120,26 +121,6 @@ func (d *driver) wrapUp(end api.Event) {
 	})
 }
 
-func (d *driver) nextPrompt() (api.Event, bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.nextPromptLocked()
-}
-
-func (d *driver) nextPromptLocked() (api.Event, bool) {
-	if len(d.state.queue) == 0 {
-		return api.Event{}, false
-	}
-	return d.state.queue[0], true
-}
-
-// tell says why a prompt waits.
-func (d *driver) tell(ctx context.Context, prompt api.Event, format string, args ...any) {
-	d.persist(ctx, func() error {
-		return d.recordLocked(api.Event{Type: api.EventNotice, Turn: prompt.Turn, Text: fmt.Sprintf(format, args...)})
-	})
-}
-
 // open starts the engine that a prompt needs.
 func (d *driver) open(ctx context.Context, prompt api.Event) error {
 	backend, err := d.store.config.Backends.Get(prompt.Settings.Backend)
@@ -155,6 +136,11 @@ func (d *driver) open(ctx context.Context, prompt api.Event) error {
 	if d.spec.Identity, err = d.store.config.Identity(d.id, prompt.Settings); err != nil {
 		return err
 	}
+	release, err := d.store.config.Equip(&d.spec)
+	if err != nil {
+		return err
+	}
+	d.unequip = release
 	d.mu.Lock()
 	if d.spec.Resume = d.state.resume; prompt.Replaces != 0 {
 		back := d.state.before[prompt.Replaces]
@@ -190,7 +176,7 @@ func (d *driver) serve(ctx context.Context) error {
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	for {
-		changed := d.Changed()
+		changed, unpaused := d.Changed(), d.store.unpaused.next()
 		if !d.dispatch(ctx) {
 			return nil
 		}
@@ -199,6 +185,9 @@ func (d *driver) serve(ctx context.Context) error {
 		d.persist(ctx, func() (err error) {
 			next, err = d.settleLocked()
 			working, busy = d.state.running != nil, d.state.pending() != api.Tasks{}
+			if d.paused {
+				next = earliest(next, time.Now().Add(reconsiderEvery))
+			}
 			inTool = working && len(d.state.running.calls) > 0
 			return err
 		})
@@ -243,6 +232,7 @@ func (d *driver) serve(ctx context.Context) error {
 			return nil
 		case <-alarm.C:
 		case <-changed:
+		case <-unpaused:
 		case <-ctx.Done():
 		}
 	}

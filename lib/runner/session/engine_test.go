@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"cortex/lib/api"
+	"cortex/lib/runner/engine"
 )
 
 func (r *rig) tasks(running, unreported int) {
@@ -226,5 +227,57 @@ func TestRetention(t *testing.T) {
 		if _, err := r.Get(old); !api.HasCode(err, api.CodeNoSession) || len(entries) != 1 || entries[0].Name() != busy {
 			t.Errorf("the folders are %v, and the old session gives %v", entries, err)
 		}
+	})
+}
+
+func TestPausedPromptHoldsUpNoOther(t *testing.T) {
+	withRig(t, func(r *rig) {
+		id := r.submit("", "a").Session
+		r.frugal.Store(true)
+		r.send(id, api.Input{Text: "wake", Handling: api.Handling{Origin: api.OriginWaitpoint}})
+		r.submit(id, "b")
+		r.answer()
+		r.answer()
+		r.pass(48 * time.Hour)
+		r.wantSent("a", "b")
+		r.wantOpen("-")
+		if notice, info := r.last(id, api.EventNotice), r.get(id).Info(); notice.Text != "over budget" || notice.Seq > 7 || info.State != api.SessionPaused {
+			t.Errorf("the session is %s after %+v", info.State, notice)
+		}
+		r.frugal.Store(false)
+		r.pass(reconsiderEvery)
+		r.wantSent("a", "b", "wake")
+	})
+}
+
+func TestModelHearsOfWhatItsTranscriptLacks(t *testing.T) {
+	withRig(t, func(r *rig) {
+		die := func() {
+			close(r.engine().events)
+			r.pass(0)
+		}
+		id := r.submit("", "never read").Session
+		die()
+		r.submit(id, "seen")
+		r.wantText(r.sent[1], "you may not have seen it.]\nnever read")
+		r.emit(engine.Alive)
+		die()
+		r.submit(id, "third")
+		if strings.Contains(r.sent[2], "\nseen") {
+			t.Errorf("a prompt that the engine had taken was repeated: %q", r.sent[2])
+		}
+		r.answer()
+		r.send(id, api.Input{Text: "third again", Handling: api.Handling{Replaces: 3}})
+		r.wantText(r.sent[3], "is not shown.]\nseen")
+	})
+}
+
+func TestSteerJoinsWhateverItsSettings(t *testing.T) {
+	withRig(t, func(r *rig) {
+		id, urgent := r.submit("", "a").Session, steer("do not delete that")
+		urgent.Model = "other"
+		r.send(id, urgent)
+		r.wantEnds(id, "2:joined")
+		r.wantText(r.last(id, api.EventNotice).Text, "from the next turn")
 	})
 }

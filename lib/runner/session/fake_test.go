@@ -23,9 +23,10 @@ var limits = Limits{Engines: 2, Idle: time.Minute, Silence: time.Hour, Grace: 90
 // bubble, and each of its steps returns when the store has nothing left to do.
 type rig struct {
 	*Store
-	t     *testing.T
-	home  home.Dir
-	costs *cost.Ledger
+	t      *testing.T
+	home   home.Dir
+	costs  *cost.Ledger
+	frugal atomic.Bool // pauses the prompts that no person sent
 
 	mu          sync.Mutex
 	engines     []*fakeEngine
@@ -48,6 +49,7 @@ func newRig(t *testing.T, dir home.Dir) *rig {
 	backends := engine.Backends{"fake": r}
 	r.Store, err = Open(t.Context(), Config{
 		Home: dir, Backends: backends, Costs: r.costs, Limits: limits, Identity: r.identity,
+		Pause: r.pause, Ended: func(context.Context, Ending) {}, Equip: func(*engine.Spec) (func(), error) { return func() {}, nil },
 		Check: r.Check, Awaited: func(string) bool { return false },
 		Selector: selection.New(dir, backends, "fake", func(string) []string { return nil }),
 	})
@@ -129,6 +131,13 @@ func (r *rig) identity(_ string, settings api.Settings) (engine.Identity, error)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return engine.Identity{Settings: settings, Edition: r.edition}, nil
+}
+
+func (r *rig) pause(prompt api.Event) string {
+	if prompt.Origin != "" && r.frugal.Load() {
+		return "over budget"
+	}
+	return ""
 }
 
 func (r *rig) Tidy(keep engine.Retention) error {

@@ -12,13 +12,13 @@ import (
 	"cortex/lib/home"
 )
 
-// keepFiles copies a prompt's files into a new folder of the session, so that they are what they were
-// when it runs. discard removes them again.
-func (st *Store) keepFiles(id string, paths []string) (copies []string, discard func(), err error) {
-	if len(paths) == 0 {
+// KeepFiles has fetch put each file into a new folder of the session, under its name or one like it.
+// On failure none is kept; discard removes them later.
+func (s *Session) KeepFiles(names []string, fetch func(i int, target string) error) (copies []string, discard func(), err error) {
+	if len(names) == 0 {
 		return nil, func() {}, nil
 	}
-	parent := filepath.Join(st.dir, id, "files")
+	parent := s.path("files")
 	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return nil, nil, err
 	}
@@ -27,12 +27,13 @@ func (st *Store) keepFiles(id string, paths []string) (copies []string, discard 
 		return nil, nil, err
 	}
 	discard = func() { _ = os.RemoveAll(dir) }
-	for i, path := range paths {
-		target := filepath.Join(dir, filepath.Base(path))
-		if slices.Contains(copies, target) {
-			target = filepath.Join(dir, fmt.Sprintf("%d-%s", i+1, filepath.Base(path)))
+	for i, name := range names {
+		name = filepath.Base(filepath.Join("/", name))
+		target := filepath.Join(dir, name)
+		for n := 2; target == dir || slices.Contains(copies, target); n++ {
+			target = filepath.Join(dir, fmt.Sprintf("%d-%s", n, name))
 		}
-		if err := copyFile(path, target); err != nil {
+		if err := fetch(i, target); err != nil {
 			discard()
 			return nil, nil, err
 		}

@@ -6,7 +6,6 @@ import (
 	"image"
 	"io"
 	"os"
-	"strings"
 
 	"cortex/lib/api"
 	"cortex/lib/picture"
@@ -20,23 +19,39 @@ const (
 )
 
 // briefing tells the model what its own transcript may not show of a turn that was interrupted.
-func (t *turn) briefing() string {
-	var text strings.Builder
+func (t *turn) briefing(unheard bool) string {
+	const unseen = "this was said to that turn, and you may not have seen it"
+	text := "[Cortex: the last turn was interrupted.]\n"
 	if len(t.calls) > 0 {
-		text.WriteString("[Cortex: the last turn was interrupted with these tool calls in flight. Each may have taken effect " +
-			"in whole, in part or not at all. Check before you repeat one.]\n")
+		text += "[Cortex: these tool calls were in flight. Each may have taken effect in whole, in part or not at all. Check before you repeat one.]\n"
 	}
 	for _, call := range t.calls {
-		fmt.Fprintf(&text, "- %s %s\n", call.Name, wire.Shorten(string(call.Input), briefedInput))
+		text += fmt.Sprintf("- %s %s\n", call.Name, wire.Shorten(string(call.Input), briefedInput))
+	}
+	for _, reply := range t.replies {
+		text += quote(unseen, api.Event{Text: reply})
+	}
+	if unheard {
+		text += quote(unseen, t.prompt)
 	}
 	for _, steer := range t.steers {
-		fmt.Fprintf(&text, "[Cortex: this was said during the turn that was interrupted, and you may not have seen it.]\n%s\n", steer.Text)
-		for _, path := range steer.Files {
-			fmt.Fprintf(&text, "[attached, on the hub: %s]\n", path)
-		}
+		text += quote(unseen, steer)
 	}
-	return text.String()
+	return text
 }
+
+func quote(why string, prompt api.Event) string {
+	text := prompt.Text
+	for _, path := range prompt.Files {
+		text += attached(path)
+	}
+	if text == "" {
+		return ""
+	}
+	return fmt.Sprintf("[Cortex: %s.]\n%s\n", why, text)
+}
+
+func attached(path string) string { return fmt.Sprintf("\n[attached, on the hub: %s]", path) }
 
 // compose turns a prompt into a message. Every file is named, and images are shown too.
 func compose(prompt api.Event, briefing string) engine.Message {
@@ -48,7 +63,7 @@ func compose(prompt api.Event, briefing string) engine.Message {
 		m.Text = briefing + "\n" + m.Text
 	}
 	for _, path := range prompt.Files {
-		m.Text += fmt.Sprintf("\n[attached, on the hub: %s]", path)
+		m.Text += attached(path)
 		switch shown, err := readPicture(path); {
 		case err == nil:
 			m.Images, m.Text = append(m.Images, engine.Image{MIME: shown.MIME, Data: shown.Data}), m.Text+shown.Note

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -25,7 +26,7 @@ const (
 
 // record files an engine's event under the running turn, and reports whether that turn ended.
 func (d *driver) record(ctx context.Context, e api.Event) (ended bool) {
-	if e.Type == api.EventDelta && e.Text == "" {
+	if d.unheard = false; e.Type == api.EventDelta && e.Text == "" {
 		return false
 	}
 	e = abridge(e)
@@ -64,8 +65,11 @@ func (s *Session) fileLocked(e api.Event) error {
 			s.changes.announce()
 		}
 		return nil
-	case e.Type == api.EventUsage && e.Turn == 0:
-		bill := cost.Bill{ID: fmt.Sprintf("%s:0:%d", s.id, s.journal.lastSeq()), Session: s.id, Origin: api.OriginEngine, Settings: s.state.info.Settings}
+	case e.Type == api.EventUsage && (e.Turn == 0 || e.Parent != ""):
+		bill := cost.Bill{ID: fmt.Sprintf("%s:%d:%d", s.id, e.Turn, s.journal.lastSeq()), Session: s.id, Origin: api.OriginEngine}
+		if bill.Settings = cmp.Or(e.Settings, s.state.info.Settings); e.Parent != "" {
+			bill.Origin = api.OriginSubagent
+		}
 		if err := s.bill(bill, *e.Usage); err != nil {
 			return err
 		}
@@ -144,8 +148,12 @@ func (s *Session) endRunningLocked(end api.Event) error {
 	if err := s.bill(bill, usage...); err != nil {
 		return err
 	}
-	end.Type, end.Turn = api.EventEnd, t.number
-	return s.recordLocked(end)
+	end.Type, end.Turn, end.Session = api.EventEnd, t.number, s.id
+	if err := s.recordLocked(end); err != nil {
+		return err
+	}
+	s.store.spawn(func() { s.store.config.Ended(s.store.ctx, Ending{Event: end, Prompt: t.prompt, Settings: t.settings}) })
+	return nil
 }
 
 func (s *Session) bill(bill cost.Bill, usage ...api.Usage) error {

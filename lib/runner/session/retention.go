@@ -2,7 +2,6 @@ package session
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,7 +18,7 @@ const trashPrefix = ".expired-"
 func (st *Store) Sweep(days int) (err error) {
 	cutoff := time.Now().AddDate(0, 0, -days)
 	needed := map[string]bool{}
-	for _, s := range st.all() {
+	for _, s := range st.All() {
 		err = errors.Join(err, s.expire(cutoff, st.config.Awaited(s.id), needed))
 	}
 	entries, _ := os.ReadDir(st.dir) // what is missed now goes next time
@@ -31,15 +30,10 @@ func (st *Store) Sweep(days int) (err error) {
 
 	// A transcript goes only if two sweeps in a row find it orphaned: its session may have been unreadable.
 	orphans := map[string]bool{}
-	keep := engine.Retention{Days: days, Expired: func(conversation string, modified time.Time) bool {
+	err = errors.Join(err, st.config.Backends.Tidy(engine.Retention{Days: days, Expired: func(conversation string, modified time.Time) bool {
 		orphans[conversation] = !needed[conversation] && modified.Before(cutoff)
 		return orphans[conversation] && st.orphans[conversation]
-	}}
-	for name, backend := range st.config.Backends {
-		if fault := backend.Tidy(keep); fault != nil {
-			err = errors.Join(err, fmt.Errorf("%s: %w", name, fault))
-		}
-	}
+	}}))
 	st.orphans = orphans
 	return err
 }
@@ -48,7 +42,7 @@ func (st *Store) Sweep(days int) (err error) {
 func (s *Session) expire(cutoff time.Time, awaited bool, needed map[string]bool) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !awaited && s.driver == nil && !s.state.hasWork() && s.journal.lastSeq() > 0 && s.state.info.UpdatedAt.Before(cutoff) {
+	if !awaited && s.driver == nil && !s.state.hasWork() && len(s.helpers) == 0 && s.journal.lastSeq() > 0 && s.state.info.UpdatedAt.Before(cutoff) {
 		if err = os.Rename(s.path(""), filepath.Join(s.store.dir, trashPrefix+s.id)); err == nil {
 			s.expired = true
 			s.store.forget(s.id)

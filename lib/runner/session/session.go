@@ -1,8 +1,6 @@
 package session
 
 import (
-	"context"
-	"errors"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -24,21 +22,31 @@ type Session struct {
 	draft   strings.Builder
 	block   int // the event after which the draft began
 	expired bool
+	paused  bool           // every prompt in the queue
+	told    map[int]string // why each of those waits
+	helpers map[*helper]bool
 }
 
 func (st *Store) load(id string) (s *Session, err error) {
-	s = &Session{store: st, id: id, state: newState(id)}
+	s = &Session{store: st, id: id, state: newState(id), told: map[int]string{}, helpers: map[*helper]bool{}}
 	s.journal, err = openJournal(id, s.path("events.jsonl"), s.state.apply)
 	return s, err
 }
 
 func (s *Session) path(name string) string { return filepath.Join(s.store.dir, s.id, name) }
 
+// ID names the session.
+func (s *Session) ID() string { return s.id }
+
 // Info describes the session as it is now.
 func (s *Session) Info() api.Session {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.state.summary()
+	info := s.state.summary()
+	if s.paused && s.state.running == nil && info.Queued > 0 {
+		info.State = api.SessionPaused
+	}
+	return info
 }
 
 // Changed returns a channel that the session's next event closes.
@@ -75,41 +83,10 @@ func (s *Session) recordLocked(e api.Event) error {
 		s.draft.Reset() // it is complete, or a retry writes it again
 		s.block = e.Seq
 	}
-	s.state.apply(e)
+	if s.state.apply(e); e.Type == api.EventEnd {
+		delete(s.told, e.Turn)
+	}
 	s.changes.announce()
 	s.store.changes.announce()
 	return nil
-}
-
-// Stop ends one turn, or with turn 0 every turn and the engine. It returns once they are gone.
-func (s *Session) Stop(ctx context.Context, turn int) (api.Stopped, error) {
-	turns, done, err := s.beginStop(turn)
-	if done != nil {
-		select {
-		case <-done:
-		case <-ctx.Done():
-			err = errors.Join(err, ctx.Err())
-		}
-	}
-	return api.Stopped{ID: s.id, Turns: turns}, err
-}
-
-func (s *Session) beginStop(only int) (turns []int, done <-chan struct{}, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	turns = []int{}
-	for _, turn := range s.state.unfinished() {
-		if only != 0 && turn != only {
-			continue
-		}
-		turns = append(turns, turn)
-		if turn != s.state.runningTurn() { // the driver ends that one, once its engine is gone
-			err = errors.Join(err, s.recordLocked(api.Event{Type: api.EventEnd, Turn: turn, Status: api.TurnStopped}))
-		}
-	}
-	if s.driver != nil && (only == 0 || only == s.state.runningTurn()) {
-		s.driver.cancel(errStopped)
-		done = s.driver.done
-	}
-	return turns, done, err
 }

@@ -24,7 +24,8 @@ func (r *rig) wantSent(want ...string) {
 	r.t.Helper()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !slices.Equal(r.sent, want) {
+	// A briefing may come first.
+	if !slices.EqualFunc(r.sent, want, func(sent, text string) bool { return sent == text || strings.HasSuffix(sent, "\n\n"+text) }) {
 		r.t.Errorf("engines were sent %q, want %q", r.sent, want)
 	}
 }

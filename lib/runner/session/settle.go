@@ -24,7 +24,7 @@ func (s *state) extendRuns(t *turn, end api.Event) {
 		if end.Text != "" {
 			r.answers = append(r.answers, end.Text)
 		}
-		for _, usage := range t.usage {
+		for _, usage := range append(t.usage, t.credited) {
 			r.usage.Add(usage)
 		}
 	}
@@ -40,7 +40,7 @@ func (s *state) extendRuns(t *turn, end api.Event) {
 }
 
 // continues reports whether it was background work that began the turn.
-func (t *turn) continues() bool { return t.origin == api.OriginEngine }
+func (t *turn) continues() bool { return t.origin == api.OriginEngine || t.prompt.Continues() }
 
 // leftBehind returns the background work that the running turn has begun, if it is a run's first.
 func (s *state) leftBehind() api.Tasks {
@@ -49,6 +49,9 @@ func (s *state) leftBehind() api.Tasks {
 	}
 	tasks := s.pending()
 	tasks.Running = max(0, tasks.Running-s.running.others)
+	if s.awaitsReport() {
+		tasks.Unreported++
+	}
 	return tasks
 }
 
@@ -68,7 +71,7 @@ func (d *driver) settleLocked() (next time.Time, err error) {
 		tasks, overdue := d.state.pending(), r.ended.Add(limits.Background)
 		switch {
 		case d.state.running != nil && d.state.running.continues():
-		case tasks.Running <= r.others && tasks.Unreported == 0:
+		case tasks.Running <= r.others && tasks.Unreported == 0 && !d.state.awaitsReport():
 			err = d.recordLocked(r.settled(nil))
 		case time.Now().Before(overdue):
 			next = earliest(next, overdue)

@@ -16,16 +16,20 @@ const titleLength = 80
 // A state is what a session's events add up to. Only apply changes it, so a restart that replays
 // the journal arrives at the same one.
 type state struct {
-	info    api.Session
-	keys    map[string]accepted
-	queue   []api.Event // the prompts that wait
-	running *turn       // nil between turns
-	runs    []run       // those that have yet to settle
-	tasks   api.Tasks   // of the engine
+	info      api.Session
+	keys      map[string]accepted
+	queue     []api.Event         // the prompts that wait
+	running   *turn               // nil between turns
+	runs      []run               // those that have yet to settle
+	tasks     api.Tasks           // of the engine
+	agents    []api.Agent         // that have not ended
+	inquiries []api.Inquiry       // that are open
+	parcels   map[string][]string // the files sent under each key
 
-	resume string        // the engine's name for the conversation
-	place  place         // where the conversation stands
-	before map[int]place // where it stood before each prompt that has had a turn of its own
+	resume      string // the engine's name for the conversation
+	place       place  // where the conversation stands
+	compactions int
+	before      map[int]place // where it stood before each prompt that has had a turn of its own
 }
 
 // accepted is what is remembered of a prompt, to recognise it when it comes again.
@@ -44,6 +48,8 @@ type turn struct {
 	calls    []api.ToolUse // that await their results
 	steers   []api.Event   // the prompts that have joined it
 	usage    []api.Usage   // for each model
+	credited api.Usage     // of subagents, which are billed apart
+	replies  []string      // of the user, to the calls that await their results
 	// others is the fewest background tasks that there have been during it. Any more are its own.
 	others int
 }
@@ -52,10 +58,12 @@ type turn struct {
 type place struct {
 	resume, checkpoint string
 	briefing           string // what the model has yet to be told
+	beyond             string // and what else, if it is taken back to the checkpoint: the turns since that have none
+	compactions        int
 }
 
 func newState(id string) state {
-	return state{info: api.Session{ID: id}, keys: map[string]accepted{}, before: map[int]place{}}
+	return state{info: api.Session{ID: id}, keys: map[string]accepted{}, before: map[int]place{}, parcels: map[string][]string{}}
 }
 
 func digest(text string) [sha256.Size]byte { return sha256.Sum256([]byte(text)) }
@@ -88,13 +96,33 @@ func (s *state) apply(e api.Event) {
 			s.info.CostUSD = total.CostUSD
 		}
 	case api.EventBackground:
-		if s.tasks = e.Tasks; s.running != nil {
-			s.running.others = min(s.running.others, s.pending().Running)
+		s.tasks = e.Tasks
+	case api.EventSubagent:
+		if s.agents = slices.DeleteFunc(s.agents, func(a api.Agent) bool { return a.ID == e.Agent.ID }); e.Status == "" {
+			s.agents = append(s.agents, e.Agent)
 		}
+	case api.EventQuestion, api.EventAnswer:
+		s.inquire(e.Inquiry)
+	case api.EventCompacted:
+		s.compactions++
+	case api.EventFile:
+		s.parcels[e.Key] = e.Files
 	case api.EventEnd:
 		s.end(e, prompt)
 	case api.EventSettled:
 		s.runs = slices.DeleteFunc(s.runs, func(r run) bool { return r.turn == e.Turn })
+	}
+	if s.running != nil {
+		s.running.others = min(s.running.others, s.pending().Running)
+	}
+}
+
+func (s *state) inquire(q *api.Inquiry) {
+	if q == nil {
+		return
+	}
+	if s.inquiries = slices.DeleteFunc(s.inquiries, func(open api.Inquiry) bool { return open.ID == q.ID }); q.Status == api.InquiryOpen {
+		s.inquiries = append(s.inquiries, *q)
 	}
 }
 
@@ -121,6 +149,7 @@ func title(prompt api.Event) string {
 func (s *state) start(e, prompt api.Event) {
 	if prompt.Replaces != 0 {
 		s.place = s.before[prompt.Replaces]
+		s.place.briefing, s.place.beyond = s.place.beyond+s.place.briefing, ""
 	}
 	if prompt.Turn != 0 {
 		s.before[e.Turn] = s.place
@@ -135,18 +164,16 @@ func (t *turn) apply(e api.Event) {
 		t.calls = append(t.calls, e.Tool)
 	case e.Type == api.EventToolResult:
 		t.calls = slices.DeleteFunc(t.calls, func(call api.ToolUse) bool { return call.ID == e.Tool.ID })
+		if len(t.calls) == 0 {
+			t.replies = nil
+		}
+	case e.Type == api.EventAnswer && e.Inquiry != nil && e.Inquiry.Answer != nil && !e.Inquiry.Later:
+		t.replies = append(t.replies, fmt.Sprintf("Asked %q: %s", e.Inquiry.Subject(), e.Inquiry.Outcome()))
+	case e.Type == api.EventUsage && e.Usage != nil && e.Parent != "":
+		t.credited.Add(*e.Usage)
 	case e.Type == api.EventUsage && e.Usage != nil && e.Turn == t.number:
-		t.usage = addByModel(t.usage, *e.Usage)
+		t.usage = api.AddByModel(t.usage, *e.Usage)
 	}
-}
-
-func addByModel(sums []api.Usage, more api.Usage) []api.Usage {
-	i := slices.IndexFunc(sums, func(u api.Usage) bool { return u.Provider == more.Provider && u.Model == more.Model })
-	if i < 0 {
-		return append(sums, more)
-	}
-	sums[i].Add(more)
-	return sums
 }
 
 // end takes prompt only for a turn that never started.
@@ -167,10 +194,12 @@ func (s *state) end(e, prompt api.Event) {
 	}
 	s.running = nil
 	if e.Checkpoint != "" {
-		s.place.resume, s.place.checkpoint = s.resume, e.Checkpoint
+		s.place = place{resume: s.resume, checkpoint: e.Checkpoint, briefing: s.place.briefing, compactions: s.compactions}
+	} else if !e.Unheard {
+		s.place.beyond += quote("this was asked before, in a turn that was cut short and is not shown", t.prompt)
 	}
 	if e.Status == api.TurnInterrupted {
-		s.place.briefing += t.briefing()
+		s.place.briefing += t.briefing(e.Unheard)
 	} else if !t.prompt.Compact && t.prompt.Turn != 0 {
 		s.place.briefing = ""
 	}
@@ -178,7 +207,20 @@ func (s *state) end(e, prompt api.Event) {
 }
 
 // pending counts the background work.
-func (s *state) pending() api.Tasks { return s.tasks }
+func (s *state) pending() api.Tasks {
+	tasks := s.tasks
+	for _, agent := range s.agents {
+		if agent.Background {
+			tasks.Running++
+		}
+	}
+	return tasks
+}
+
+// awaitsReport reports whether the answer of a subagent is in the queue.
+func (s *state) awaitsReport() bool {
+	return slices.ContainsFunc(s.queue, api.Event.Continues)
+}
 
 func (s *state) runningTurn() int {
 	if s.running == nil {
@@ -206,7 +248,7 @@ func (s *state) hasWork() bool {
 func (s *state) summary() api.Session {
 	info := s.info
 	info.State, info.Queued, info.Background = api.SessionIdle, len(s.queue), s.pending().Running
-	if s.running != nil || len(s.queue) > 0 {
+	if info.Questions = len(s.inquiries); s.running != nil || len(s.queue) > 0 {
 		info.State = api.SessionRunning
 	}
 	return info

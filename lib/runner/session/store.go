@@ -40,8 +40,21 @@ type Config struct {
 	Check func(context.Context, api.Settings) error
 	// Awaited reports whether something is yet to wake a session, which then does not expire.
 	Awaited func(session string) bool
+	// Pause says why a prompt must wait for now, if it must. It is called under the session's lock.
+	Pause func(prompt api.Event) (why string)
+	// Ended is told of each turn that had started.
+	Ended func(context.Context, Ending)
+	// Equip adds what an engine needs besides its identity. The function that it returns is called when that is gone.
+	Equip func(*engine.Spec) (release func(), err error)
 	// Identity describes the engine that a session needs now.
 	Identity func(session string, settings api.Settings) (engine.Identity, error)
+}
+
+// An Ending is the end of a turn.
+type Ending struct {
+	api.Event
+	Prompt   api.Event // empty if the engine began the turn
+	Settings api.Settings
 }
 
 // Limits bound the engines, and the waits for them.
@@ -60,6 +73,7 @@ type Store struct {
 	ctx        context.Context // of the drivers
 	cancel     context.CancelFunc
 	changes    broadcast
+	unpaused   broadcast
 	pool       pool
 	orphans    map[string]bool       // the transcripts that the last sweep found so
 	writeFault atomic.Pointer[error] // of the latest write to a journal
@@ -94,7 +108,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 
 // Start marks the turns that a crash interrupted, and starts on the queued ones.
 func (st *Store) Start() {
-	for _, s := range st.all() {
+	for _, s := range st.All() {
 		s.mu.Lock()
 		s.driveLocked()
 		s.mu.Unlock()
@@ -162,7 +176,8 @@ func (st *Store) noteWrite(err error, what string) error {
 	return err
 }
 
-func (st *Store) all() []*Session {
+// All returns the sessions, in no order.
+func (st *Store) All() []*Session {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	return slices.Collect(maps.Values(st.sessions))
@@ -191,7 +206,7 @@ func noSession(id string) error {
 // List describes the sessions, the most recently active last.
 func (st *Store) List() []api.Session {
 	list := []api.Session{}
-	for _, s := range st.all() {
+	for _, s := range st.All() {
 		if info := s.Info(); info.LastSeq > 0 {
 			list = append(list, info)
 		}
@@ -203,9 +218,12 @@ func (st *Store) List() []api.Session {
 // Changed returns a channel that the next event of any session closes.
 func (st *Store) Changed() <-chan struct{} { return st.changes.next() }
 
+// Reconsider has the sessions ask Config.Pause again now. They also do so every minute.
+func (st *Store) Reconsider() { st.unpaused.announce() }
+
 // StopAll stops every session at once, and lists those that had turns to end.
 func (st *Store) StopAll(ctx context.Context) ([]api.Stopped, error) {
-	sessions := st.all()
+	sessions := st.All()
 	stopped := make([]api.Stopped, len(sessions))
 	var stops errgroup.Group
 	for i, s := range sessions {

@@ -46,10 +46,12 @@ func (st *Store) Submit(ctx context.Context, id, key string, input api.Input) (*
 	if s, err = st.session(id); err != nil {
 		return nil, err
 	}
-	var discardFiles func()
-	if input.Files, discardFiles, err = st.keepFiles(id, input.Files); err != nil {
+	// The copies are what the files were now, whenever the prompt runs.
+	copies, discardFiles, err := s.KeepFiles(input.Files, func(i int, target string) error { return copyFile(input.Files[i], target) })
+	if err != nil {
 		return nil, err
 	}
+	input.Files = copies
 	receipt, err := s.enqueue(key, input)
 	if err != nil || receipt.Duplicate {
 		discardFiles()
@@ -134,22 +136,24 @@ func (s *Session) enqueue(key string, input api.Input) (*api.Receipt, error) {
 	if err != nil {
 		return nil, err
 	}
-	if input.Replaces != 0 && s.driver != nil {
+	if input.Replaces != 0 {
 		receipt.Ahead = 0
-		s.driver.cancel(errStopped) // whatever it is doing follows from the turn that is replaced
+		s.cancelLocked() // whatever is going on follows from the turn that is replaced
 	}
 	s.driveLocked()
 	return receipt, nil
 }
 
 func (s *Session) checkRetryLocked(turn int) error {
-	_, hadTurn := s.state.before[turn]
+	back, hadTurn := s.state.before[turn]
 	switch {
 	case turn == 0:
 	case len(s.state.queue) > 0:
 		return badPrompt("session %s has prompts waiting; stop it, or let them finish, before a retry", s.id)
 	case !hadTurn:
 		return badPrompt("session %s has no turn %d that a prompt began", s.id, turn)
+	case back.resume != "" && back.compactions < s.state.compactions && s.store.config.Backends[s.state.info.Backend].Capabilities().CompactsForGood:
+		return badPrompt("the conversation has been compacted since turn %d, and %s cannot go back past that", turn, s.state.info.Backend)
 	}
 	return nil
 }

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"cortex/lib/api"
-	"cortex/lib/clip"
 	"cortex/lib/jsonl"
 	"cortex/lib/runner/proctree"
 )
@@ -26,7 +25,6 @@ const (
 	StartLimit = time.Minute
 
 	maxLineSize = 64 << 20
-	stderrKept  = 2000 // characters
 	// minSecretSize spares placeholders such as "dummy", which are ordinary words too.
 	minSecretSize = 12
 )
@@ -49,7 +47,7 @@ type Command struct {
 type Process struct {
 	command Command
 	tree    *proctree.Tree
-	stderr  *clip.Buffer
+	stderr  lastWords
 	events  chan api.Event
 	exited  chan struct{}
 	ctx     context.Context // ends with Close
@@ -74,7 +72,6 @@ func (h Host) Start(ctx context.Context, c Command) (*Process, error) {
 	}
 	p := &Process{
 		command: c,
-		stderr:  clip.New(stderrKept),
 		events:  make(chan api.Event, 256), // room for what is said before anyone listens
 		exited:  make(chan struct{}),
 		posted:  make(chan struct{}, 1),
@@ -85,7 +82,7 @@ func (h Host) Start(ctx context.Context, c Command) (*Process, error) {
 		Env:    slices.Concat(h.Env, c.Env),
 		Dir:    c.Cwd,
 		Lock:   filepath.Join(c.Dir, "engine.lock"),
-		Stderr: p.stderr,
+		Stderr: &p.stderr,
 	})
 	if err != nil {
 		return nil, err
@@ -166,6 +163,7 @@ func (p *Process) Go(work func(context.Context)) { p.tasks.Go(func() { work(p.ct
 func Await[T any](ctx context.Context, p *Process, answer <-chan T) (value T, err error) {
 	select {
 	case value = <-answer:
+		p.stderr.take() // its grumbles on the way here explain nothing that follows
 		return value, nil
 	case <-p.exited:
 		return value, errors.New(p.Close())
@@ -189,7 +187,7 @@ func (p *Process) shutDown() string {
 		return fmt.Sprintf("%s printed a line of more than %d MiB", name, maxLineSize>>20)
 	}
 	exit := name + " ended with " + state.String()
-	if words := strings.TrimSpace(p.stderr.String()); words != "" {
+	if words := strings.TrimSpace(p.stderr.take()); words != "" {
 		exit += ": " + string(p.redact([]byte(words)))
 	}
 	return exit

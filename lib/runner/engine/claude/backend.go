@@ -4,7 +4,6 @@ package claude
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"regexp"
 	"slices"
@@ -29,8 +28,8 @@ const (
 )
 
 var (
-	program      = child.Program{Name: Name, Title: "Claude Code", Package: "@anthropic-ai/claude-code"}
-	modelChoices = []string{"default", "fable", "opus", "sonnet", "haiku", "or a model's full name"}
+	program = child.Program{Name: Name, Title: "Claude Code", Package: "@anthropic-ai/claude-code"}
+	aliases = []string{"fable", "opus", "sonnet", "haiku"}
 	// Which names exist is for the endpoint to say.
 	modelName = regexp.MustCompile(`^\w[\w.:/@\[\]-]{0,199}$`)
 )
@@ -50,17 +49,19 @@ func New(host child.Host) *Backend { return &Backend{host: host} }
 // Capabilities implements engine.Backend.
 func (*Backend) Capabilities() engine.Capabilities {
 	return engine.Capabilities{
-		Levels:    []string{thinkingOff, "low", "medium", "high", "xhigh", "max"},
-		Vendor:    vendor,
-		Steer:     true,
-		ToolHooks: true,
+		Levels:          []string{thinkingOff, "low", "medium", "high", "xhigh", "max"},
+		Vendor:          vendor,
+		Aliases:         aliases,
+		Steer:           true,
+		ToolHooks:       true,
+		CompactsForGood: true,
 	}
 }
 
 // Check implements engine.Backend.
 func (b *Backend) Check(ctx context.Context, settings api.Settings) error {
 	if settings.Model != "" && !modelName.MatchString(settings.Model) {
-		return engine.BadChoice("model", settings.Model, modelChoices)
+		return engine.BadChoice("model", settings.Model, slices.Concat([]string{api.Default}, aliases, []string{"or a model's full name"}))
 	}
 	path, err := b.host.Find(program)
 	if err != nil {
@@ -98,13 +99,10 @@ func (b *Backend) Open(ctx context.Context, spec engine.Spec) (engine.Engine, er
 		spec.Resume, spec.Checkpoint = "", ""
 		a, err = b.start(ctx, spec, engine.Notice("Claude has no record of this session's earlier turns, and goes on without them"))
 	}
-	switch {
-	case err == nil:
-		return a, nil
-	case spec.Checkpoint != "" && strings.Contains(err.Error(), spec.Checkpoint):
-		return nil, errors.New("the conversation has been compacted since that turn, so Claude cannot go back to it")
+	if err != nil {
+		return nil, err
 	}
-	return nil, err
+	return a, nil
 }
 
 func (b *Backend) start(ctx context.Context, spec engine.Spec, backlog ...api.Event) (*agent, error) {

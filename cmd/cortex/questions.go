@@ -1,0 +1,135 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/peterbourgon/ff/v3/ffcli"
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+	"golang.org/x/text/width"
+
+	"cortex/lib/api"
+)
+
+func questionsCommand(runner *api.Runner) *ffcli.Command {
+	flags := newFlags("questions")
+	asJSON := jsonFlag(flags)
+	return &ffcli.Command{
+		Name:       "questions",
+		ShortUsage: "cortex questions [--json]",
+		ShortHelp:  "show the questions, plans and commands that wait for your answer",
+		FlagSet:    flags,
+		Exec: noOperands(func(ctx context.Context) error {
+			open, err := runner.Inquiries(ctx)
+			if err != nil || *asJSON {
+				return cmp.Or(err, printRows(open, true, "", nil))
+			}
+			for _, q := range open {
+				fmt.Printf("%s, asked %s by %s\n%s\n", q.ID, ago(q.AskedAt), asker(q), describeInquiry(q))
+			}
+			return nil
+		}),
+	}
+}
+
+func asker(q api.Inquiry) string {
+	if q.Session == "" {
+		return "an MCP client"
+	}
+	return "session " + q.Session
+}
+
+func answerCommand(runner *api.Runner) *ffcli.Command {
+	return &ffcli.Command{
+		Name:       "answer",
+		ShortUsage: "cortex answer ID [ANSWER...]",
+		ShortHelp:  "answer an agent's question, or say yes or no to a plan or a command",
+		LongHelp: "Give one ANSWER for each question: an option's number, several such as 1,3, or your own words.\n" +
+			"A plan or a command takes yes or no, then any comment. With no ANSWER, a terminal is asked.",
+		FlagSet: newFlags("answer"),
+		Exec: func(ctx context.Context, args []string) error {
+			if len(args) == 0 || len(args) == 1 && !term.IsTerminal(unix.Stdin) {
+				return usagef("usage: cortex answer ID ANSWER...; `cortex questions` lists them")
+			}
+			q, err := runner.Inquiry(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if len(args) == 1 {
+				return answerAtTerminal(ctx, runner, q)
+			}
+			if len(q.Items) <= 1 {
+				args = []string{q.ID, strings.Join(args[1:], " ")}
+			}
+			_, err = runner.Answer(ctx, q.ID, readResponse(q, args[1:]))
+			return usageIfBad(err)
+		},
+	}
+}
+
+// describeInquiry is safe for a terminal.
+func describeInquiry(q api.Inquiry) string {
+	var text string
+	if q.Detail != "" {
+		text = "  " + strings.ReplaceAll(strings.TrimRight(q.Detail, "\n"), "\n", "\n  ") + "\n"
+	}
+	if q.Title != "" {
+		text += printable(q.Title, "") + " (yes or no)\n"
+	}
+	for _, item := range q.Items {
+		text += describeItem(item)
+	}
+	return printable(text, "\n\t")
+}
+
+func describeItem(item api.Item) string {
+	text := strings.TrimPrefix(item.Header+": "+item.Question, ": ")
+	if item.MultiSelect {
+		text += " (any of these)"
+	}
+	for i, option := range item.Options {
+		text += strings.TrimSuffix(fmt.Sprintf("\n  %d. %s: %s", i+1, option.Label, option.Description), ": ")
+	}
+	return printable(text, "\n\t") + "\n"
+}
+
+// readResponse reads what was typed: a line for each item, or one for a yes or no. The runner judges the result.
+func readResponse(q api.Inquiry, lines []string) (response api.Response) {
+	if q.Kind != api.InquiryQuestions {
+		word, comment, _ := strings.Cut(strings.TrimSpace(lines[0]), " ")
+		verdicts := map[string]bool{"y": true, "yes": true, "n": false, "no": false}
+		if approve, ok := verdicts[strings.ToLower(strings.TrimRight(width.Narrow.String(word), ",.:!"))]; ok {
+			response.Approve, response.Comment = &approve, strings.TrimSpace(comment)
+		}
+		return response
+	}
+	for i, line := range lines {
+		if line = strings.TrimSpace(line); i < len(q.Items) {
+			line = pickOptions(q.Items[i], line)
+		}
+		response.Values = append(response.Values, line)
+	}
+	return response
+}
+
+// pickOptions turns numbers into labels, and leaves other words as they are.
+func pickOptions(item api.Item, line string) string {
+	numbers := strings.Fields(strings.ReplaceAll(width.Narrow.String(line), ",", " "))
+	if len(numbers) > 1 && !item.MultiSelect || slices.ContainsFunc(item.Options, func(o api.Option) bool { return o.Label == line }) {
+		return line
+	}
+	var labels []string
+	for _, number := range numbers {
+		n, err := strconv.Atoi(number)
+		if err != nil || n < 1 || n > len(item.Options) {
+			return line
+		}
+		labels = append(labels, item.Options[n-1].Label)
+	}
+	return strings.Join(labels, ", ")
+}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"cortex/lib/api"
+)
+
+// terminalTurn lets one inquiry at a time have the terminal.
+var terminalTurn sync.Mutex
+
+// answerAtTerminal asks until there is an answer, or ctx ends.
+func answerAtTerminal(ctx context.Context, runner *api.Runner, q api.Inquiry) error {
+	terminalTurn.Lock()
+	defer terminalTurn.Unlock()
+	prompts := []string{describeInquiry(q)}
+	if len(q.Items) > 0 {
+		prompts = nil
+		for _, item := range q.Items {
+			prompts = append(prompts, describeItem(item))
+		}
+	}
+	for ctx.Err() == nil {
+		var lines []string
+		for _, prompt := range prompts {
+			// What was typed before the question was shown is no answer to it.
+			_ = unix.IoctlSetInt(unix.Stdin, unix.TCFLSH, unix.TCIFLUSH)
+			fmt.Fprint(os.Stderr, prompt, "> ")
+			line, err := readLine(ctx)
+			if err != nil {
+				fmt.Fprintln(os.Stderr)
+				return err
+			}
+			lines = append(lines, line)
+		}
+		_, err := runner.Answer(ctx, q.ID, readResponse(q, lines))
+		if !api.HasCode(err, api.CodeBadPrompt) {
+			return err
+		}
+		say("%v", err)
+	}
+	return ctx.Err()
+}
+
+// readLine reads only when there is a line, so that none is taken once ctx has ended.
+func readLine(ctx context.Context) (string, error) {
+	for ctx.Err() == nil {
+		if ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(unix.Stdin), Events: unix.POLLIN}}, 100); ready > 0 {
+			return typed.ReadString('\n')
+		}
+	}
+	return "", ctx.Err()
+}
+
+// inForeground reports whether stdin is a terminal that this process may read without being stopped.
+func inForeground() bool {
+	group, err := unix.IoctlGetInt(unix.Stdin, unix.TIOCGPGRP)
+	return err == nil && group == unix.Getpgrp()
+}
+
+// An interviewer puts a session's inquiries to the user, who may also answer them elsewhere.
+type interviewer struct {
+	runner *api.Runner
+	asking map[string]context.CancelFunc
+}
+
+func (v *interviewer) see(ctx context.Context, q api.Inquiry) {
+	switch withdraw := v.asking[q.ID]; {
+	case q.Status != api.InquiryOpen && withdraw != nil:
+		withdraw()
+		say("question %s is %s", q.ID, q.Status)
+	case q.Status != api.InquiryOpen:
+	case !q.Later && inForeground():
+		ctx, v.asking[q.ID] = context.WithCancel(ctx)
+		go func() {
+			if err := answerAtTerminal(ctx, v.runner, q); err != nil && ctx.Err() == nil {
+				say("%v; `cortex answer %s` asks again", err, q.ID)
+			}
+		}()
+	default:
+		v.asking[q.ID] = func() {}
+		fmt.Fprint(os.Stderr, describeInquiry(q))
+		say("answer with `cortex answer %s`", q.ID)
+	}
+}

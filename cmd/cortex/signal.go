@@ -1,0 +1,155 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/peterbourgon/ff/v3/ffcli"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"cortex/client/spool"
+	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/wire"
+)
+
+// signalPatience is how long the runner has to answer before the signal is spooled.
+const signalPatience = 10 * time.Second
+
+var errSignalTooLarge = fmt.Errorf("a signal has at most %d KiB; send less --data, such as the tail of a log", wire.MaxSignal>>10)
+
+// A signalling is one use of `cortex signal`.
+type signalling struct {
+	wire.Signal
+	exitCode  *int
+	data, url string
+	noSpool   bool
+}
+
+func signalCommand(dir home.Dir, runner *api.Runner) *ffcli.Command {
+	var s signalling
+	flags := newFlags("signal")
+	flags.StringVar(&s.ID, "id", "", "the waitpoint's `id` (default $CORTEX_SIGNAL_ID)")
+	flags.StringVar(&s.Secret, "secret", "", "its `secret` (default $CORTEX_SIGNAL_SECRET, which other users cannot see)")
+	flags.Func("exit-code", "report ok if `N` is 0, and else fail", func(text string) error {
+		code, err := strconv.Atoi(text)
+		if s.exitCode = &code; err != nil {
+			return errors.New("not a whole number")
+		}
+		return nil
+	})
+	flags.StringVar(&s.Status, "status", "", "`ok`, fail, or progress, which wakes nobody")
+	flags.StringVar(&s.Message, "message", "", "a short `text` for the agent")
+	flags.StringVar(&s.Member, "member", "", "the `name` of the member that is reporting")
+	flags.StringVar(&s.data, "data", "", "more for the agent: `text`, @FILE, or - for stdin")
+	flags.StringVar(&s.url, "url", "", "post to this `address`, not to the runner's socket")
+	flags.BoolVar(&s.noSpool, "no-spool", false, "fail if the signal cannot be delivered now")
+	return &ffcli.Command{
+		Name:       "signal",
+		ShortUsage: "cortex signal [--id ID] [--exit-code N | --status S] [--message TEXT] [--member NAME] [--data DATA]",
+		ShortHelp:  "signal a waitpoint, to wake the session that made it",
+		LongHelp: "A signal that cannot be delivered is left in tmp/signals/, where the runner finds it. Exits 0 if it was\n" +
+			"accepted or left there, or the waitpoint is resolved; 1 for a wrong secret or member, or too much data.",
+		FlagSet: flags,
+		Exec: noOperands(func(ctx context.Context) error {
+			request, err := s.request()
+			if err != nil {
+				return err
+			}
+			return s.deliver(ctx, dir, runner, request)
+		}),
+	}
+}
+
+func (s signalling) request() (r api.SignalRequest, err error) {
+	r = api.SignalRequest{Signal: s.Signal, Key: rand.Text()}
+	r.ID, r.Secret = cmp.Or(s.ID, os.Getenv("CORTEX_SIGNAL_ID")), cmp.Or(s.Secret, os.Getenv("CORTEX_SIGNAL_SECRET"))
+	switch {
+	case r.ID == "" || r.Secret == "":
+		return r, usagef("signal needs --id and --secret, or CORTEX_SIGNAL_ID and CORTEX_SIGNAL_SECRET")
+	case !slices.Contains([]string{"", wire.SignalOK, wire.SignalFail, wire.SignalProgress}, s.Status):
+		return r, usagef("--status is ok, fail or progress, not %q", s.Status)
+	case s.url != "" && !strings.HasPrefix(s.url, "http://") && !strings.HasPrefix(s.url, "https://"):
+		return r, usagef("--url must start with http:// or https://")
+	}
+	if s.exitCode != nil {
+		if r.Message = fmt.Sprintf("exit code %d", *s.exitCode); s.Message != "" {
+			r.Message += ": " + s.Message
+		}
+		if *s.exitCode != 0 {
+			r.Status = cmp.Or(s.Status, wire.SignalFail)
+		}
+	}
+	if r.Data, err = signalData(s.data); err != nil {
+		return r, err
+	}
+	if text, _ := json.Marshal(r); len(text) >= wire.MaxSignal { // it is sent with a newline
+		return r, errSignalTooLarge
+	}
+	return r, nil
+}
+
+// signalData returns what --data names, as it is if that is JSON, and else as a string.
+func signalData(given string) (json.RawMessage, error) {
+	var source io.Reader = strings.NewReader(given)
+	if path, named := strings.CutPrefix(given, "@"); named {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, usagef("--data: %w", err)
+		}
+		defer func() { _ = file.Close() }()
+		source = file
+	} else if given == "-" {
+		source = os.Stdin
+	}
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(source, unicode.BOMOverride(transform.Nop)), wire.MaxSignal+1))
+	switch {
+	case err != nil:
+		return nil, usagef("--data: %w", err)
+	case len(text) > wire.MaxSignal:
+		return nil, errSignalTooLarge
+	case len(text) == 0 || json.Valid(text):
+		return text, nil
+	}
+	return json.Marshal(string(text))
+}
+
+func (s signalling) deliver(ctx context.Context, dir home.Dir, runner *api.Runner, r api.SignalRequest) (err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, signalPatience, fmt.Errorf("no answer within %v", signalPatience))
+	defer cancel()
+	if s.url != "" {
+		err = runner.SignalAt(ctx, s.url, r)
+	} else {
+		_, err = runner.Signal(ctx, r)
+	}
+	if refusal, ok := errors.AsType[*api.Error](err); ok {
+		switch refusal.Status {
+		case http.StatusGone:
+			say("%v", err)
+			return nil
+		case http.StatusUnauthorized, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
+			return err
+		}
+	}
+	if err == nil || s.noSpool {
+		return err
+	}
+	// Under the request's own key, in case that did arrive.
+	if failure := spool.In(dir).Write(r.Key, r.Signal); failure != nil {
+		return fmt.Errorf("%w; nor could the signal be left for later: %w", err, failure)
+	}
+	say("%v; the signal is left in %s for the runner", err, spool.In(dir))
+	return nil
+}

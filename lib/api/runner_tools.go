@@ -1,0 +1,93 @@
+package api
+
+import (
+	"context"
+	"net/http"
+)
+
+// MaxTasks bounds the subagents of one call.
+const MaxTasks = 8
+
+// A Task is the work of one subagent.
+type Task struct {
+	Description string `json:"description"`
+	Prompt      string `json:"prompt"`
+	Role        string `json:"subagent_type"`
+	Model       string `json:"model,omitempty"`
+	Backend     string `json:"backend,omitempty"`
+}
+
+// A Delegation is one call for subagents.
+type Delegation struct {
+	ID         string `json:"id"` // chosen by the caller, which makes the call safe to repeat
+	Tasks      []Task `json:"tasks"`
+	Chain      bool   `json:"chain,omitempty"` // one after another, instead of all at once
+	Background bool   `json:"background,omitempty"`
+}
+
+// A Report is what comes of a delegation, for a model to read.
+type Report struct {
+	Text   string `json:"text"`
+	Failed bool   `json:"failed,omitempty"`
+}
+
+// An Agent describes, in events, a subagent, or a whole delegation in the background.
+type Agent struct {
+	ID          string `json:"id"` // the Parent of its events
+	Role        string `json:"role,omitempty"`
+	Description string `json:"description"`
+	Background  bool   `json:"background,omitempty"` // it is a whole delegation
+}
+
+// Delegates is what a session can delegate to, as far as is known without asking an engine.
+type Delegates struct {
+	Roles    []string `json:"roles"` // each NAME: DESCRIPTION
+	Backends []string `json:"backends"`
+	Models   []string `json:"models"`
+}
+
+// Delegates lists a session's choices.
+func (r *Runner) Delegates(ctx context.Context, session string) (Delegates, error) {
+	return call[Delegates](ctx, r.client, http.MethodGet, sessionPath(session)+"/subagents", nil)
+}
+
+// Delegate runs subagents. Unless they are in the background it waits, and the end of ctx stops them.
+func (r *Runner) Delegate(ctx context.Context, session string, d Delegation) (Report, error) {
+	return call[Report](ctx, r.client, http.MethodPost, sessionPath(session)+"/subagents", d)
+}
+
+// StopAgent ends a delegation, and discards what it has produced.
+func (r *Runner) StopAgent(ctx context.Context, session, id string) (Report, error) {
+	return call[Report](ctx, r.client, http.MethodPost, sessionPath(session)+"/subagents/stop", Agent{ID: id})
+}
+
+// A Parcel is files for the user.
+type Parcel struct {
+	Key     string     `json:"key"`
+	Device  string     `json:"device,omitempty"` // empty for the hub
+	Files   []SentFile `json:"files"`
+	Caption string     `json:"caption,omitempty"`
+}
+
+// A SentFile is one file of a parcel.
+type SentFile struct {
+	Path string `json:"file_path"`
+	Name string `json:"file_name,omitempty"`
+}
+
+// SendFiles adds a file event to a session, with all of the files or none, and returns the hub's copies.
+func (r *Runner) SendFiles(ctx context.Context, session string, parcel Parcel) ([]string, error) {
+	return call[[]string](ctx, r.client, http.MethodPost, sessionPath(session)+"/files", parcel)
+}
+
+// A HookCall asks for the hooks before a tool call, or after it if there is a Result.
+type HookCall struct {
+	Tool     ToolUse `json:"tool"`
+	Result   *string `json:"result,omitempty"`
+	Subagent string  `json:"subagent,omitempty"`
+}
+
+// RunHooks returns why the call must not run, or what to add to its result.
+func (r *Runner) RunHooks(ctx context.Context, session string, hook HookCall) (string, error) {
+	return call[string](ctx, r.client, http.MethodPost, sessionPath(session)+"/hooks", hook)
+}

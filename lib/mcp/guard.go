@@ -1,0 +1,140 @@
+package mcp
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/machines"
+	"cortex/lib/wire"
+)
+
+// maxShown bounds what a person or a hook is shown of a call.
+const maxShown = 200_000
+
+// newID returns an id that is short enough to type.
+func newID(prefix string) string { return prefix + "_" + strings.ToLower(rand.Text()[:10]) }
+
+func (s *server) offers(tool string) bool {
+	return s.options.Tools == "" || slices.Contains(strings.Split(s.options.Tools, ","), tool)
+}
+
+// guarded performs a call once the hooks and the device's access allow it.
+func (s *server) guarded(ctx context.Context, call *sdk.CallToolRequest, perform func() *sdk.CallToolResult) *sdk.CallToolResult {
+	hook := api.HookCall{Tool: api.ToolUse{Name: call.Params.Name, Input: call.Params.Arguments}, Subagent: s.options.Subagent}
+	if s.options.Hooks {
+		hook.Tool.ID = newID("call")
+		if refusal, err := s.runner.RunHooks(ctx, string(s.session), hook); err != nil {
+			return failure(fmt.Errorf("not run, as the hooks could not be asked: %w", err))
+		} else if refusal != "" {
+			return failure(errors.New(refusal))
+		}
+	}
+	if err := s.checkAccess(ctx, call); err != nil {
+		return failure(err)
+	}
+	result := perform()
+	if s.options.Hooks && ctx.Err() == nil {
+		var text string
+		for _, part := range result.Content {
+			if part, ok := part.(*sdk.TextContent); ok {
+				text = withLine(text, part.Text)
+			}
+		}
+		hook.Tool.Failed, hook.Result = result.IsError, new(wire.Shorten(text, maxShown))
+		if remark, _ := s.runner.RunHooks(ctx, string(s.session), hook); remark != "" { // the call stands either way
+			result.Content = append(result.Content, &sdk.TextContent{Text: remark})
+		}
+	}
+	return result
+}
+
+// change describes a call that would change something on a device. Its Device is empty for any other.
+func change(call *sdk.CallToolRequest) api.Inquiry {
+	var in struct {
+		Device, Command, Content, Action string
+		Path                             string     `json:"file_path"`
+		Old                              string     `json:"old_string"`
+		New                              string     `json:"new_string"`
+		All                              bool       `json:"replace_all"`
+		Job                              wire.JobID `json:"id"`
+	}
+	_ = json.Unmarshal(call.Params.Arguments, &in) // they have passed the tool's schema
+	var verb, detail string
+	switch tool := call.Params.Name; {
+	case tool == "remote_bash":
+		verb, detail = "Run a command", in.Command
+	case tool == "remote_write":
+		verb, detail = "Write "+in.Path, in.Content
+	case tool == "remote_edit":
+		verb, detail = "Edit "+in.Path, marked("- ", in.Old)+"\n"+marked("+ ", in.New)
+		if in.All {
+			verb += " throughout"
+		}
+	case tool == "remote_job" && in.Action == "kill":
+		in.Device, _, _ = in.Job.Split()
+		verb = "Kill the job " + string(in.Job)
+	default:
+		return api.Inquiry{}
+	}
+	return api.Inquiry{Kind: api.InquiryApproval, Device: in.Device, Title: fmt.Sprintf("%s on %s?", verb, in.Device), Detail: wire.Shorten(detail, maxShown)}
+}
+
+func marked(mark, text string) string { return mark + strings.ReplaceAll(text, "\n", "\n"+mark) }
+
+func (s *server) checkAccess(ctx context.Context, call *sdk.CallToolRequest) error {
+	q := change(call)
+	if q.Device == "" {
+		return nil
+	}
+	switch access, err := s.access.of(ctx, s, q.Device); {
+	case err != nil:
+		return err
+	case access == machines.AccessReadOnly:
+		return fmt.Errorf("not run: the user has made %s read-only, so it takes no commands or writes from agents. Do not look for a way around that", q.Device)
+	case access != machines.AccessAsk:
+		return nil
+	}
+	q.ID, q.Session = newID("q"), string(s.session)
+	switch q, err := s.runner.Inquire(ctx, q); {
+	case err != nil:
+		return fmt.Errorf("not run: it needs the user's yes, and they could not be asked: %w", err)
+	case !q.Approved():
+		return fmt.Errorf("not run: %s needs the user's yes for each command and write. %s", q.Device, q.Outcome())
+	}
+	return nil
+}
+
+// An accessCache asks the gateway, which has the last good registry, only when the file has changed.
+type accessCache struct {
+	mu       sync.Mutex
+	stamp    string
+	byDevice map[string]string
+}
+
+func (c *accessCache) of(ctx context.Context, s *server, device string) (string, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if stamp := home.Stamp(machines.Path(s.dir)); c.byDevice == nil || stamp != c.stamp {
+		devices, err := s.gateway.Devices(ctx)
+		if err != nil {
+			return "", err
+		}
+		c.stamp, c.byDevice = stamp, map[string]string{}
+		for _, d := range devices {
+			if d.Access != "" {
+				c.byDevice[d.Name] = d.Access
+			}
+		}
+	}
+	return c.byDevice[device], nil
+}

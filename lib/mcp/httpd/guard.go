@@ -1,0 +1,55 @@
+package httpd
+
+import (
+	"context"
+	"crypto/subtle"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/auth"
+
+	"cortex/lib/home"
+	"cortex/lib/setup"
+)
+
+// localOnly turns web pages away: those of another origin, and those whose own name was pointed at loopback.
+func localOnly(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		host := (&url.URL{Host: r.Host}).Hostname()
+		switch origin := r.Header.Get("Origin"); {
+		case host != "localhost" && !net.ParseIP(host).IsLoopback():
+			http.Error(w, "the Host must be localhost or a loopback address", http.StatusForbidden)
+		case origin != "" && origin != "http://"+r.Host:
+			http.Error(w, "requests from another Origin are refused", http.StatusForbidden)
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// requestKey leads to a request's context in its TokenInfo, which alone the SDK hands on to a call.
+const requestKey = "request"
+
+// requireToken reads the token for each request, so that a new one applies at once.
+func requireToken(dir home.Dir, next http.Handler) http.Handler {
+	var lastGood atomic.Pointer[string]
+	verify := func(ctx context.Context, given string, _ *http.Request) (*auth.TokenInfo, error) {
+		env, err := dir.Env()
+		if err == nil {
+			lastGood.Store(new(env[setup.MCPTokenVariable]))
+		}
+		token := lastGood.Load()
+		if token == nil {
+			return nil, err
+		}
+		// The SDK has refused an empty one, so nothing matches while no token is set.
+		if subtle.ConstantTimeCompare([]byte(given), []byte(*token)) != 1 {
+			return nil, fmt.Errorf("%w; `cortex-mcp --print-token` prints the hub's", auth.ErrInvalidToken)
+		}
+		return &auth.TokenInfo{Extra: map[string]any{requestKey: ctx}}, nil
+	}
+	return auth.RequireBearerToken(verify, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})(next)
+}

@@ -1,0 +1,106 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"cortex/lib/api"
+	"cortex/lib/wire"
+)
+
+// runnerPatience is how long a runner that is restarting or stuck may hold up the work on a job.
+const runnerPatience = 15 * time.Second
+
+// startJob starts a command in the background, and has its end wake the session if the runner has that session.
+func (s *server) startJob(ctx context.Context, call *sdk.CallToolRequest, in bashInput) (*sdk.CallToolResult, error) {
+	wake, unarmed := s.armWake(ctx, in)
+	var started wire.BashResult
+	params := wire.BashParams{Command: in.Command, TimeoutMs: in.Seconds * 1000, Background: true, Wake: wake}
+	err := s.run(ctx, call, api.Request{Device: in.Device, Action: wire.ActionBash, Params: params, Result: &started})
+	var outlook string
+	switch {
+	case unarmed != nil:
+		outlook = fmt.Sprintf("[Its end will not wake this session, so follow it with remote_job: %v]", unarmed)
+	case wake == nil:
+	case mayHaveStarted(err):
+		err = fmt.Errorf("%w; if the job did start, it is %s, and its end wakes this session", err, wake.Job)
+	case err != nil || started.JobID != wake.Job:
+		s.noteJob(ctx, wake.Job, api.JobUnstarted)
+		outlook = fmt.Sprintf("[Its end will not wake this session, as %s has an older client. To be woken, use wait_create with attach_to_pid.]", in.Device)
+	case s.options.Subagent != "":
+		s.noteJob(ctx, wake.Job, api.JobStarted)
+		outlook = "[Its end wakes the agent that delegated to you, not you. If you need the outcome yourself, use remote_job wait.]"
+	default:
+		s.noteJob(ctx, wake.Job, api.JobStarted)
+		outlook = fmt.Sprintf("[You will be woken when it ends, with its exit status and the end of its log (waitpoint %s). "+
+			"There is no need to poll: do other work, or end your turn.]", wake.Waitpoint)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if outlook != "" && started.ExitCode == 0 {
+		started.Stdout = withLine(started.Stdout, outlook)
+	}
+	return showBash(started, in.Device), nil
+}
+
+// armWake saves the waitpoint of a job that is about to start. It returns none, and no error, if there is nobody to wake.
+func (s *server) armWake(ctx context.Context, in bashInput) (*wire.JobWake, error) {
+	if s.session == "" || strings.TrimSpace(in.Command) == "" {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, runnerPatience)
+	defer cancel()
+	label := cmp.Or(strings.TrimSpace(in.Description), strings.Join(strings.Fields(in.Command), " "))
+	w, err := s.runner.CreateWaitpoint(ctx, api.WaitpointRequest{
+		Session: string(s.session), Secret: rand.Text(), Device: in.Device, ForJob: true,
+		Label: wire.Shorten(label, 100), Intent: wire.Shorten(strings.TrimSpace(in.Command), 2000),
+	})
+	switch {
+	case api.HasCode(err, api.CodeNoSession) || api.HasCode(err, api.CodeNotRunning):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return &wire.JobWake{Job: w.Job, Waitpoint: w.ID, Secret: w.Secret}, nil
+}
+
+func mayHaveStarted(err error) bool {
+	if failure, ok := errors.AsType[*api.Error](err); ok {
+		return slices.Contains([]string{wire.CodeUnknown, wire.CodeTimeout, wire.CodeProtocol, wire.CodeCancelled}, failure.Code)
+	}
+	return err != nil
+}
+
+// noteJob may fail: the runner finds out for itself whether a job started, and at worst wakes in vain.
+func (s *server) noteJob(ctx context.Context, job wire.JobID, fact api.JobFact) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), runnerPatience)
+	defer cancel()
+	_ = s.runner.NoteJob(ctx, api.JobNote{Session: string(s.session), Job: job, Fact: fact})
+}
+
+// watchJob keeps a job's end from waking the session during a call that may report it. done takes
+// the job as the call reports it, or as nothing.
+func (s *server) watchJob(ctx context.Context, id wire.JobID) (done func(reported wire.Job)) {
+	if s.session == "" {
+		return func(wire.Job) {}
+	}
+	hold, release := context.WithCancel(ctx)
+	stuck := time.AfterFunc(runnerPatience, release)
+	_ = s.runner.HoldWake(hold, id) // as with noteJob
+	stuck.Stop()
+	return func(reported wire.Job) {
+		defer release()
+		if reported.State != "" && reported.State != wire.JobRunning && ctx.Err() == nil {
+			s.noteJob(ctx, id, api.JobSeen)
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+)
+
+type askInput struct {
+	Items    []api.Item `json:"questions"`
+	Level    string     `json:"level"`
+	Blocking *bool      `json:"blocking"`
+}
+
+type planInput struct {
+	Path    string `json:"plan_file_path"`
+	Summary string `json:"summary"`
+}
+
+type sendInput struct {
+	api.SentFile
+	Files   []api.SentFile `json:"files"`
+	Caption string         `json:"caption"`
+	Device  string         `json:"device"`
+}
+
+func list(description string, item *jsonschema.Schema) *jsonschema.Schema {
+	return &jsonschema.Schema{Type: "array", Description: description, Items: item}
+}
+
+// addUserTools adds those that reach the user, on whichever frontend they are.
+func (s *server) addUserTools() {
+	addTool(s, &sdk.Tool{
+		Name:        "cortex_ask_user",
+		Description: "Ask the user, and wait up to 30 minutes for the answer. They may write something other than the options.",
+		Annotations: readOnly("Ask the user"),
+		InputSchema: object(properties{
+			"questions": list("The questions", object(properties{
+				"question":    text("The whole question"),
+				"header":      text("A label of a word or two"),
+				"options":     list("Answers to pick from", object(properties{"label": text("The answer"), "description": text("What it means")}, "label")),
+				"multiSelect": boolean("Several options may be picked"),
+			}, "question")),
+			"level":    &jsonschema.Schema{Type: "string", Enum: []any{"info", "warning", "error"}},
+			"blocking": boolean("False returns at once, and the answer comes as a message, up to 7 days later"),
+		}, "questions"),
+	}, func(ctx context.Context, _ *sdk.CallToolRequest, in askInput) (*sdk.CallToolResult, error) {
+		return s.inquire(ctx, api.Inquiry{Kind: api.InquiryQuestions, Items: in.Items, Level: in.Level, Later: in.Blocking != nil && !*in.Blocking})
+	})
+	addTool(s, &sdk.Tool{
+		Name:        "cortex_plan_enter",
+		Description: "Begin to plan, for work that the user should approve before it starts.",
+		Annotations: readOnly("Begin a plan"),
+		InputSchema: object(properties{"reasoning": text("Why the work needs a plan")}),
+	}, func(context.Context, *sdk.CallToolRequest, struct{ Reasoning string }) (*sdk.CallToolResult, error) {
+		return textResult(fmt.Sprintf("You are planning. Read and search, but change nothing except the plan: write it in Markdown to %s "+
+			"on the hub. Then call cortex_plan_exit, and start only if the user says yes.", s.dir.Data("sessions", string(s.session), "plan.md"))), nil
+	})
+	addTool(s, &sdk.Tool{
+		Name:        "cortex_plan_exit",
+		Description: "Show the user a plan, and wait up to 30 minutes for their yes or no.",
+		Annotations: readOnly("Submit a plan"),
+		InputSchema: object(properties{"plan_file_path": text("The plan's file on the hub"), "summary": text("The plan in a line")}, "plan_file_path"),
+	}, s.submitPlan)
+	file := func() properties {
+		return properties{"file_path": text("The file's absolute path"), "file_name": text("Another name for the user to see")}
+	}
+	inputs := file()
+	inputs["files"], inputs["caption"] = list("Several files, in place of file_path", object(file(), "file_path")), text("A line to go with them")
+	inputs["device"] = text("The device that has the files; by default they are on the hub")
+	addTool(s, &sdk.Tool{
+		Name:        "send_file",
+		Description: "Give the user files, of up to 200 MiB each. All are sent, or none.",
+		Annotations: readOnly("Send files to the user"),
+		InputSchema: object(inputs),
+	}, s.sendFiles)
+}
+
+func (s *server) inquire(ctx context.Context, q api.Inquiry) (*sdk.CallToolResult, error) {
+	q.ID, q.Session = newID("q"), string(s.session)
+	q, err := s.runner.Inquire(ctx, q)
+	return reported(api.Report{Text: q.Outcome(), Failed: q.Answer == nil && q.Status != api.InquiryOpen}, err)
+}
+
+func (s *server) submitPlan(ctx context.Context, _ *sdk.CallToolRequest, in planInput) (*sdk.CallToolResult, error) {
+	if !filepath.IsAbs(in.Path) {
+		session, err := s.runner.Session(ctx, string(s.session))
+		if err != nil {
+			return nil, err
+		}
+		in.Path = filepath.Join(session.Cwd, in.Path)
+	}
+	if info, err := os.Stat(in.Path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 || info.Size() > maxShown {
+		return nil, fmt.Errorf("%s is not a file on the hub with 1 to %d bytes of plan in it", in.Path, maxShown)
+	}
+	plan, err := home.ReadText(in.Path)
+	if err != nil {
+		return nil, err
+	}
+	return s.inquire(ctx, api.Inquiry{Kind: api.InquiryPlan, Title: cmp.Or(strings.TrimSpace(in.Summary), "Go ahead with this plan?"), Detail: string(plan)})
+}
+
+func (s *server) sendFiles(ctx context.Context, _ *sdk.CallToolRequest, in sendInput) (*sdk.CallToolResult, error) {
+	if (in.Path == "") == (len(in.Files) == 0) {
+		return nil, errors.New("give either file_path or files")
+	}
+	if in.Path != "" {
+		in.Files = []api.SentFile{in.SentFile}
+	}
+	sent, err := s.runner.SendFiles(ctx, string(s.session), api.Parcel{Key: newID("file"), Device: in.Device, Files: in.Files, Caption: in.Caption})
+	return textResult("Sent. The hub keeps copies:\n" + strings.Join(sent, "\n")), err
+}

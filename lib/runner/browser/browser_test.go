@@ -1,0 +1,184 @@
+package browser
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"syscall"
+	"testing"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"cortex/lib/api"
+	"cortex/lib/cortextest"
+	"cortex/lib/home"
+)
+
+// A rig is a manager beside a real hub, with a device "desk" that has Chromium.
+type rig struct {
+	*Manager
+	t    *testing.T
+	hub  *cortextest.Hub
+	desk *cortextest.Device
+}
+
+func newRig(t *testing.T) *rig {
+	t.Parallel()
+	r := &rig{t: t, hub: cortextest.StartHub(t)}
+	r.desk = r.hub.AddDevice("desk", cortextest.DeviceOptions{Env: []string{cortextest.Chromium(t)}})
+	r.check(r.hub.Home.SetEnv(programVariable, cortextest.Tool(t, program)))
+	r.Manager = New(r.hub.Home, nil)
+	t.Cleanup(r.Close)
+	return r
+}
+
+func (r *rig) check(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func holds(t *testing.T, text string, words ...string) {
+	t.Helper()
+	for _, want := range words {
+		if !strings.Contains(text, want) {
+			t.Errorf("%q lacks %q", text, want)
+		}
+	}
+}
+
+func (r *rig) chromePID() int {
+	return cortextest.AwaitPID(r.t, filepath.Join(r.desk.Dir, "chrome.pid"))
+}
+
+// tools starts a session's server as an engine would, and returns the function that calls a tool.
+func (r *rig) tools(session, device string) func(tool string, input cortextest.JSON) string {
+	server, err := r.Server(session, device)
+	r.check(err)
+	cmd := exec.Command(server.Command, server.Args...)
+	cmd.Dir = cortextest.TempDir(r.t)
+	cmd.Env = cortextest.Environ(r.t, cmd.Dir)
+	for name, value := range server.Env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	client, err := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(r.t.Context(), &sdk.CommandTransport{Command: cmd}, nil)
+	r.check(err)
+	r.t.Cleanup(func() { _ = client.Close() })
+	return func(tool string, input cortextest.JSON) string {
+		result, err := client.CallTool(r.t.Context(), &sdk.CallToolParams{Name: tool, Arguments: input})
+		r.check(err)
+		return result.Content[0].(*sdk.TextContent).Text
+	}
+}
+
+func page(title string) cortextest.JSON {
+	return cortextest.JSON{"url": "data:text/html,<title>" + title + "</title>"}
+}
+
+// awaitDetached waits until every connection to Chrome has ended.
+func (r *rig) awaitDetached() {
+	cortextest.Eventually(r.t, "no action is under way", func() bool {
+		records, err := r.hub.Gateway.Audit(r.t.Context(), api.AuditQuery{})
+		r.check(err)
+		for _, record := range records {
+			if record.EndedAt.IsZero() {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+func TestSharedThenClosedThenOpenedAgain(t *testing.T) {
+	r := newRig(t)
+	first, second := r.tools("one", "desk"), r.tools("two", "desk")
+	holds(t, first("browser_navigate", page("shared")), "Title: shared")
+	holds(t, second("browser_snapshot", cortextest.JSON{}), "Title: shared")
+	pid := r.chromePID()
+
+	r.lease("desk").review()
+	if !cortextest.Alive(pid) {
+		t.Fatal("Chrome was closed while it was in use")
+	}
+	r.check(r.dir.SetEnv(idleVariable, "1ms"))
+	r.lease("desk").review()
+	cortextest.Eventually(t, "Chrome is closed", func() bool { return !cortextest.Alive(pid) && len(r.record.list()) == 0 })
+	r.awaitDetached()
+	r.check(r.dir.SetEnv(idleVariable, "10m"))
+	holds(t, first("browser_navigate", page("after idleness")), "Title: after idleness")
+
+	// A crash leaves the port's file behind.
+	r.check(syscall.Kill(r.chromePID(), syscall.SIGKILL))
+	r.awaitDetached()
+	holds(t, first("browser_navigate", page("after a crash")), "Title: after a crash")
+}
+
+func TestAnotherProgramOnTheNotedPort(t *testing.T) {
+	r := newRig(t)
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = fmt.Fprint(w, `{"webSocketDebuggerUrl": "ws://127.0.0.1/devtools/browser/other"}`)
+	}))
+	defer other.Close()
+	profile := filepath.Join(r.desk.Dir, ".cortex/browser/profile")
+	port := strings.TrimPrefix(other.URL, "http://127.0.0.1:")
+	r.check(home.WriteFile(filepath.Join(profile, "DevToolsActivePort"), []byte(port+"\n/devtools/browser/ours"), 0o600))
+	// The process id in the lock has passed to another program too.
+	host, err := os.Hostname()
+	r.check(err)
+	bystander := r.desk.Process.Process.Pid
+	r.check(os.Symlink(fmt.Sprintf("%s-%d", host, bystander), filepath.Join(profile, "SingletonLock")))
+
+	at, err := r.lease("desk").take(t.Context(), "one")
+	if r.check(err); fmt.Sprint(at.port) == port || !cortextest.Alive(bystander) {
+		t.Errorf("attached to %+v; the bystander lives: %t", at, cortextest.Alive(bystander))
+	}
+}
+
+func TestOnlySessionsGetIn(t *testing.T) {
+	r := newRig(t)
+	server, err := r.Server("one", "desk")
+	r.check(err)
+	if again, _ := r.Server("one", "desk"); !reflect.DeepEqual(server, again) || len(server.Args) > 0 {
+		t.Errorf("got %v, then %v", server, again)
+	}
+	for _, credential := range []string{"", "Bearer wrong"} {
+		req, err := http.NewRequest(http.MethodGet, "http://"+r.addr+"/?device=desk", nil)
+		r.check(err)
+		req.Header.Set("Authorization", credential)
+		resp, err := http.DefaultClient.Do(req)
+		r.check(err)
+		if r.check(resp.Body.Close()); resp.StatusCode != http.StatusUnauthorized || len(r.record.list()) > 0 {
+			t.Errorf("%q got %s, and opened %v", credential, resp.Status, r.record.list())
+		}
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	r := newRig(t)
+	refusal := func(device string) string {
+		err := r.Check(t.Context(), device)
+		return fmt.Sprint(err, "; ", api.Hint(err))
+	}
+	r.check(r.Check(t.Context(), "desk"))
+	holds(t, refusal("nosuch"), `unknown device "nosuch"`)
+	r.hub.AddDevice("bare", cortextest.DeviceOptions{Keys: map[string]any{"shellInit": "PATH=/nonexistent"}})
+	holds(t, refusal("bare"), "cannot find Chrome on bare: neither Chrome nor Chromium", "install Chrome")
+	r.hub.AddDevice("typo", cortextest.DeviceOptions{Env: []string{"CORTEX_CHROME=/nonexistent"}})
+	holds(t, refusal("typo"), "CORTEX_CHROME is /nonexistent")
+
+	broken := filepath.Join(r.desk.Dir, "broken")
+	r.check(os.WriteFile(broken, []byte("#!/bin/sh\necho cannot open display >&2"), 0o700))
+	r.hub.AddDevice("broken", cortextest.DeviceOptions{Env: []string{"CORTEX_CHROME=" + broken}})
+	holds(t, r.tools("one", "broken")("browser_navigate", page("never")), "cannot start Chrome on broken", "cannot open display")
+
+	r.check(r.dir.SetEnv(programVariable, "/nonexistent"))
+	holds(t, refusal("desk"), "not at /nonexistent", programVariable)
+	r.check(r.dir.SetEnv(idleVariable, "10"))
+	holds(t, refusal("desk"), idleVariable, `cannot be "10"`)
+}

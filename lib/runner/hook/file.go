@@ -1,0 +1,85 @@
+package hook
+
+import (
+	"cmp"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/kballard/go-shellquote"
+
+	"cortex/lib/home"
+)
+
+const (
+	beforeTool = "agent:pre-tool"
+	afterTool  = "agent:post-tool"
+	turnEnd    = "agent:turn-end"
+	messageEnd = "cortex:session.messageEnd" // the same as turnEnd
+
+	asPrompt       = "stdout-as-prompt"
+	defaultSeconds = 30
+	maxSeconds     = 3600
+)
+
+// A hook is one file in config/hooks.
+type hook struct {
+	path     string
+	event    string // empty if it is switched off
+	tools    *regexp.Regexp
+	backends []string
+	command  string
+	limit    time.Duration
+	injects  bool
+}
+
+func read(dir home.Dir, path string) (hook, error) {
+	var file struct {
+		Event   string `json:"event"`
+		Matcher string `json:"matcher"`
+		Run     struct {
+			Command string  `json:"command"`
+			Script  string  `json:"script"`
+			Seconds float64 `json:"timeout"`
+		} `json:"run"`
+		Scope struct {
+			Backends []string `json:"backends"`
+		} `json:"scope"`
+		Result  string `json:"result"`
+		Enabled *bool  `json:"enabled"`
+	}
+	doc, err := home.ReadDocument(path)
+	if err == nil {
+		err = doc.Decode(doc.Root, &file)
+	}
+	if err != nil || file.Enabled != nil && !*file.Enabled {
+		return hook{}, err
+	}
+	h := hook{
+		path: path, event: file.Event, backends: file.Scope.Backends, command: file.Run.Command,
+		limit: time.Duration(cmp.Or(file.Run.Seconds, defaultSeconds) * float64(time.Second)), injects: file.Result == asPrompt,
+	}
+	if h.event == messageEnd {
+		h.event = turnEnd
+	}
+	switch h.tools, err = regexp.Compile(file.Matcher); {
+	case err != nil:
+		return h, doc.ErrorAt("/matcher", `"matcher": %w`, err)
+	case !slices.Contains([]string{beforeTool, afterTool, turnEnd}, h.event):
+		return h, doc.ErrorAt("/event", `"event" must be %s, %s or %s, not %.80q`, beforeTool, afterTool, turnEnd, file.Event)
+	case (file.Run.Command == "") == (file.Run.Script == ""):
+		return h, doc.ErrorAt("/run", `"run" needs either "command" or "script"`)
+	case file.Run.Seconds < 0 || file.Run.Seconds > maxSeconds:
+		return h, doc.ErrorAt("/run/timeout", `"timeout" is in seconds, up to %d`, maxSeconds)
+	case !slices.Contains([]string{"", "none", asPrompt}, file.Result):
+		return h, doc.ErrorAt("/result", `"result" must be %q or "none"`, asPrompt)
+	case file.Run.Script == "":
+	case !filepath.IsLocal(file.Run.Script):
+		return h, doc.ErrorAt("/run/script", `"script" names a file in %s; for any other, use "command"`, dir.Path("hooks"))
+	default:
+		script := shellquote.Join(dir.Path("hooks", file.Run.Script))
+		h.command = "test -f " + script + " || exit 127; exec node " + script
+	}
+	return h, nil
+}

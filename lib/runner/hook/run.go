@@ -1,0 +1,54 @@
+package hook
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"cortex/lib/clip"
+	"cortex/lib/jsonl"
+)
+
+const outputKept = 100_000 // characters
+
+var errCannotRun = errors.New("its command cannot be run")
+
+// run gives a hook's command the payload on stdin, and returns its stdout.
+func (s Scope) run(ctx context.Context, k hook, about payload) (string, error) {
+	all := payload{"session_id": s.Session, "backend": s.Settings.Backend, "cwd": s.Settings.Cwd}
+	if maps.Copy(all, about); s.Subagent != "" {
+		all["agent_id"] = s.Subagent
+	}
+	var stdin bytes.Buffer
+	if err := jsonl.NewEncoder(&stdin).Encode(all); err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, k.limit)
+	defer cancel()
+	stdout, stderr := clip.New(outputKept), clip.New(outputKept)
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", k.command)
+	cmd.Dir, cmd.Env = string(s.dir), append(slices.Clone(s.env), "CORTEX_HOOK_SESSION_ID="+s.Session)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = &stdin, stdout, stderr
+	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, 200*time.Millisecond
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+
+	err := cmd.Run()
+	said, complaint := strings.TrimSpace(stdout.String()), strings.TrimSpace(stderr.String())
+	switch status := cmd.ProcessState.ExitCode(); {
+	case status == 0: // also if it has left something running that holds its output open
+		return said, nil
+	case ctx.Err() != nil:
+		return "", fmt.Errorf("it did not end within %s", k.limit)
+	case cmd.ProcessState == nil, status == 126, status == 127:
+		return "", fmt.Errorf("%w: %s", errCannotRun, cmp.Or(complaint, err.Error()))
+	}
+	return "", errors.New(cmp.Or(complaint, said, err.Error()))
+}

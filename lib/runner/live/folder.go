@@ -1,0 +1,52 @@
+package live
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"cortex/lib/home"
+)
+
+// A Folder is files of one kind. One that is broken is left out, or keeps its last good version.
+type Folder[T any] struct {
+	dir       home.Dir
+	path, ext string
+	load      func(path string) (T, error)
+
+	mu    sync.Mutex // guards files
+	files map[string]*File[T]
+}
+
+// NewFolder returns the files in the folder at path whose names end in ext.
+func NewFolder[T any](dir home.Dir, path, ext string, load func(path string) (T, error)) *Folder[T] {
+	return &Folder[T]{dir: dir, path: path, ext: ext, load: load}
+}
+
+// All returns what the files say, in the order of their names, and what is wrong with any.
+func (f *Folder[T]) All() (values []T, problem error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	entries, err := os.ReadDir(f.path)
+	if !errors.Is(err, os.ErrNotExist) {
+		problem = err
+	}
+	present := map[string]*File[T]{}
+	for _, entry := range entries {
+		name, path := entry.Name(), filepath.Join(f.path, entry.Name())
+		if name[0] == '.' || !strings.EqualFold(filepath.Ext(name), f.ext) {
+			continue
+		}
+		if present[name] = f.files[name]; present[name] == nil {
+			present[name] = New(f.dir, path, func() (T, error) { return f.load(path) })
+		}
+		if value, err := present[name].Get(); err == nil {
+			values = append(values, value)
+		}
+		problem = errors.Join(problem, present[name].Problem())
+	}
+	f.files = present
+	return values, problem
+}

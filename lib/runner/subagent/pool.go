@@ -1,0 +1,216 @@
+// Package subagent runs the tasks that a session's agent delegates, each on an engine of its own that
+// keeps no transcript. What they do and spend is recorded in the parent's session.
+package subagent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/runner/engine"
+	"cortex/lib/runner/live"
+	"cortex/lib/runner/outfit"
+	"cortex/lib/runner/selection"
+	"cortex/lib/runner/session"
+	"cortex/lib/wire"
+)
+
+const (
+	// maxEngines is apart from the sessions' limit, or parents could wait for ever for their own children.
+	maxEngines = 2 * api.MaxTasks
+	// maxAnswer lets the answers of a whole delegation fit in one prompt.
+	maxAnswer = 100_000
+)
+
+var validID = regexp.MustCompile(`^\w{1,40}$`)
+
+// Config is what subagents need from the runner.
+type Config struct {
+	Home      home.Dir
+	Backends  engine.Backends
+	Sessions  *session.Store
+	Selector  *selection.Selector
+	Outfitter *outfit.Outfitter
+	Silence   time.Duration // after which an engine is taken to hang
+	Check     func(context.Context, api.Settings) error
+	Equip     func(spec *engine.Spec, subagent string) (release func(), err error)
+}
+
+// A Pool runs the subagents of all sessions.
+type Pool struct {
+	Config
+	files *live.Folder[role]
+	slots chan struct{}
+
+	mu    sync.Mutex // guards calls
+	calls map[[2]string]*call
+}
+
+// A call is a delegation that is under way.
+type call struct {
+	cancel context.CancelCauseFunc
+	done   <-chan struct{}
+	report api.Report // set before done is closed
+}
+
+// New returns a pool.
+func New(config Config) *Pool {
+	load := func(path string) (role, error) { return readRole(config.Backends, path) }
+	return &Pool{
+		Config: config,
+		files:  live.NewFolder(config.Home, config.Home.Config("agents"), ".md", load),
+		slots:  make(chan struct{}, maxEngines),
+		calls:  map[[2]string]*call{},
+	}
+}
+
+// Problem says what is wrong with the role files.
+func (p *Pool) Problem() error {
+	_, err := p.files.All()
+	return err
+}
+
+// Recover ends the subagents that the last runner left, and tells the sessions that waited for them.
+func (p *Pool) Recover(ctx context.Context) {
+	for _, s := range p.Sessions.All() {
+		for _, agent := range s.Agents() {
+			const why = "the hub restarted. It may have done part of its work; check before you delegate it again"
+			if agent.Background {
+				p.deliver(ctx, s, agent, "It was interrupted: "+why+".")
+			}
+			s.Persist(api.Event{Type: api.EventSubagent, Agent: agent, Status: api.TurnInterrupted, Error: &api.Error{Message: why}})
+		}
+	}
+}
+
+// Delegates lists what a session can delegate to.
+func (p *Pool) Delegates(ctx context.Context, s *session.Session) api.Delegates {
+	delegates := api.Delegates{Backends: p.Backends.Names(), Models: p.Selector.Known(ctx, s.Info().Settings)}
+	for _, r := range p.roles() {
+		delegates.Roles = append(delegates.Roles, r.Name+": "+strings.Join(strings.Fields(r.Description), " "))
+	}
+	return delegates
+}
+
+// Delegate checks every task before it starts any.
+func (p *Pool) Delegate(ctx context.Context, s *session.Session, d api.Delegation) (api.Report, error) {
+	if !validID.MatchString(d.ID) || len(d.Tasks) == 0 || len(d.Tasks) > api.MaxTasks {
+		return api.Report{}, &api.Error{Status: http.StatusBadRequest, Message: fmt.Sprintf("give 1 to %d tasks, under an id", api.MaxTasks)}
+	}
+	children := make([]*child, len(d.Tasks))
+	for i, task := range d.Tasks {
+		var err error
+		if children[i], err = p.prepare(ctx, s, fmt.Sprintf("%s.%d", d.ID, i+1), task); err != nil {
+			return api.Report{}, fmt.Errorf("task %d: %w", i+1, err)
+		}
+	}
+	c, err := p.start(s, d, children)
+	if err != nil || d.Background {
+		return api.Report{Text: fmt.Sprintf("agent_id: %s\nIt runs in the background, and its answer will come as a message. Do not poll for it.", d.ID)}, err
+	}
+	defer context.AfterFunc(ctx, func() { c.cancel(session.ErrStopped) })()
+	<-c.done
+	return c.report, nil
+}
+
+func (p *Pool) start(s *session.Session, d api.Delegation, children []*child) (*call, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	key := [2]string{s.ID(), d.ID}
+	if c := p.calls[key]; c != nil {
+		return c, nil
+	}
+	whole := api.Agent{ID: d.ID, Description: children[0].Description, Background: true}
+	if d.Background {
+		if err := s.Add(api.Event{Type: api.EventSubagent, Agent: whole}); err != nil {
+			return nil, err
+		}
+	}
+	c := new(call)
+	p.calls[key] = c
+	c.cancel, c.done = s.Go(func(ctx context.Context) {
+		if c.report = runAll(ctx, children, d.Chain); d.Background {
+			p.conclude(ctx, s, whole, c.report)
+		}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.calls, key)
+	})
+	return c, nil
+}
+
+// conclude delivers before it records the end: after a crash in between, the key keeps Recover's message out.
+func (p *Pool) conclude(ctx context.Context, s *session.Session, whole api.Agent, report api.Report) {
+	end := api.Event{Type: api.EventSubagent, Agent: whole, Status: api.TurnCompleted}
+	switch {
+	case errors.Is(context.Cause(ctx), session.ErrStopped):
+		end.Status = api.TurnStopped
+	case ctx.Err() != nil:
+		return // the next runner tells of it
+	case report.Failed:
+		end.Status = api.TurnFailed
+		fallthrough
+	default:
+		p.deliver(ctx, s, whole, report.Text)
+	}
+	s.Persist(end)
+}
+
+func (p *Pool) deliver(ctx context.Context, s *session.Session, whole api.Agent, text string) {
+	input := api.Input{Text: fmt.Sprintf("[Cortex: the background agent %s has ended. This is its report, not the user's words.]\n%s", whole.ID, text)}
+	input.Origin, input.Steer = api.OriginSubagent, true
+	if _, err := p.Sessions.Submit(ctx, s.ID(), "subagent:"+whole.ID, input); err != nil && !api.HasCode(err, api.CodeKeyReused) {
+		slog.Error("cannot deliver a subagent's report", "session", s.ID(), "error", err)
+		s.Persist(engine.Notice("the agent was not given the report of %s: %v", whole.ID, err))
+	}
+}
+
+// Stop ends a delegation, and returns once it is gone.
+func (p *Pool) Stop(s *session.Session, id string) api.Report {
+	p.mu.Lock()
+	c := p.calls[[2]string{s.ID(), id}]
+	p.mu.Unlock()
+	if c == nil {
+		return api.Report{Text: fmt.Sprintf("No agent %.80q is running in this session.", id), Failed: true}
+	}
+	c.cancel(session.ErrStopped)
+	<-c.done
+	return api.Report{Text: id + " was stopped, and its output discarded."}
+}
+
+// runAll fails only if no task has an answer, or a chain breaks.
+func runAll(ctx context.Context, children []*child, chain bool) api.Report {
+	reports := make([]api.Report, len(children))
+	var running sync.WaitGroup
+	for i, c := range children {
+		switch {
+		case !chain:
+			running.Go(func() { reports[i] = c.run(ctx, c.prompt) })
+		case i == 0:
+			reports[i] = c.run(ctx, strings.ReplaceAll(c.prompt, "{previous}", ""))
+		case reports[i-1].Failed:
+			reports[i] = api.Report{Text: "Not run, as the step before did not finish.", Failed: true}
+		default:
+			reports[i] = c.run(ctx, strings.ReplaceAll(c.prompt, "{previous}", reports[i-1].Text))
+		}
+	}
+	running.Wait()
+	all := api.Report{Failed: true}
+	for i, report := range reports {
+		if len(children) > 1 {
+			all.Text += fmt.Sprintf("\n\n## %d. %s\n", i+1, children[i].Description)
+		}
+		all.Text += wire.Shorten(report.Text, maxAnswer)
+		all.Failed = report.Failed && (chain || all.Failed)
+	}
+	all.Text = strings.TrimSpace(all.Text)
+	return all
+}

@@ -1,0 +1,114 @@
+package waitpoint
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/wire"
+)
+
+// Devices are the way to devices' signal files.
+type Devices interface {
+	// Check says why a name is not a device's.
+	Check(ctx context.Context, device string) error
+	// Read returns the oldest files. A device that cannot keep watch may wait so long for one.
+	Read(ctx context.Context, device string, p wire.SignalReadParams, wait time.Duration) (Reading, error)
+	Clear(ctx context.Context, device string, p wire.SignalClearParams) (wire.SignalClearResult, error)
+	// Follow names each device that is worth a read, or none if any may be, until ctx ends.
+	Follow(ctx context.Context, worthReading func(device string))
+}
+
+// A Reading is what a device had.
+type Reading struct {
+	wire.SignalBatch
+	Native bool // it heeded the params: it knows its jobs, and keeps watch
+}
+
+// caller is this package's name in the audit log.
+const caller = "waitpoints"
+
+// Through returns the devices of a gateway.
+func Through(gateway *api.Gateway) Devices { return fleet{gateway} }
+
+type fleet struct{ gateway *api.Gateway }
+
+func (f fleet) find(ctx context.Context, name string) (api.Device, error) {
+	devices, err := f.gateway.Devices(ctx)
+	if i := slices.IndexFunc(devices, func(d api.Device) bool { return d.Name == name }); i >= 0 {
+		return devices[i], nil
+	}
+	if err == nil {
+		err = &api.Error{
+			Status: http.StatusNotFound, Code: api.CodeUnknownDevice,
+			Message: fmt.Sprintf("unknown device %.100q: it is not in machines.json", name), Hint: "`cortex devices` and list_devices list them",
+		}
+	}
+	return api.Device{}, err
+}
+
+func (f fleet) Check(ctx context.Context, device string) error {
+	_, err := f.find(ctx, device)
+	return err
+}
+
+// isNative reports whether a device that is online has the actions on signals.
+func (f fleet) isNative(ctx context.Context, name string) (bool, error) {
+	device, err := f.find(ctx, name)
+	if err == nil && !device.Online {
+		err = &api.Error{Code: api.CodeOffline, Message: name + " is offline"}
+	}
+	return slices.Contains(device.Capabilities, wire.CapSignals), err
+}
+
+func (f fleet) Read(ctx context.Context, device string, p wire.SignalReadParams, wait time.Duration) (r Reading, err error) {
+	switch r.Native, err = f.isNative(ctx, device); {
+	case err != nil:
+	case r.Native:
+		err = f.run(ctx, device, wire.ActionSignalRead, p, &r.SignalBatch)
+	default:
+		r.Files, err = f.shellOf(ctx, device).read(wait)
+	}
+	return r, err
+}
+
+func (f fleet) Clear(ctx context.Context, device string, p wire.SignalClearParams) (result wire.SignalClearResult, err error) {
+	native, err := f.isNative(ctx, device)
+	switch {
+	case err != nil:
+	case native:
+		err = f.run(ctx, device, wire.ActionSignalClear, p, &result)
+	default:
+		result, err = f.shellOf(ctx, device).clear(p)
+	}
+	return result, err
+}
+
+func (f fleet) run(ctx context.Context, device, action string, params, result any) error {
+	return f.gateway.Run(ctx, api.Request{Device: device, Action: action, Params: params, Result: result, Caller: caller})
+}
+
+func (f fleet) shellOf(ctx context.Context, device string) shell {
+	return func(script string) (ended wire.BashResult, err error) {
+		err = f.run(ctx, device, wire.ActionBash, wire.BashParams{Command: script}, &ended)
+		return ended, err
+	}
+}
+
+func (f fleet) Follow(ctx context.Context, worthReading func(device string)) {
+	for {
+		for event, err := range f.gateway.DeviceEvents(ctx) {
+			if err == nil && event.Type != api.DeviceOffline {
+				worthReading(event.Device)
+			}
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
