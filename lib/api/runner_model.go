@@ -76,11 +76,3 @@ func (s Settings) ModelID() string {
 	}
 	return s.Backend + ":" + name
 }
-
-// A Window is a provider's rolling limit on use, as last seen.
-type Window struct {
-	Type        string  `json:"type"` // five_hour, seven_day, codex_primary, ...
-	Label       string  `json:"label,omitempty"`
-	Utilization float64 `json:"utilization"` // 0 to 1
-	ResetsAt    float64 `json:"resetsAt"`    // Unix seconds; 0 if unknown
-}

@@ -1,6 +1,12 @@
 package home
 
-import "cmp"
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
 
 // Settings is config/settings.json.
 type Settings struct {
@@ -10,14 +16,35 @@ type Settings struct {
 	MaxContextTokens *int     `json:"maxContextTokens"`
 	DailyBudgetUSD   *float64 `json:"dailyBudgetUsd"`
 
+	AutoResume      *bool                `json:"autoResume"`
+	RateLimits      map[string]RateLimit `json:"providerRateLimits"`
+	UsageIntervalMs int                  `json:"providerUsageCollectionIntervalMs"`
+	ReadAccounts    bool                 `json:"providerUsageCollectionEnabled"`
+
 	WaitpointSweepMs  int `json:"waitpointSweepMs"`
 	WaitpointTTLMs    int `json:"waitpointTtlMs"`
 	WaitpointMaxWakes int `json:"waitpointMaxWakesPerHour"`
 }
 
+// A RateLimit says when a provider's work is held back: by its window's entry, else by its own.
+type RateLimit struct {
+	LimitPolicy
+	Windows []struct {
+		Type  string `json:"type"`
+		Label string `json:"label"`
+		LimitPolicy
+	} `json:"windows"`
+}
+
+// A LimitPolicy has nil for a default.
+type LimitPolicy struct {
+	Enabled   *bool    `json:"enabled"`
+	Threshold *float64 `json:"threshold"`
+}
+
 // DefaultSettings apply to the keys that the file lacks.
 var DefaultSettings = Settings{
-	ClientUpdates: true, RetentionDays: 90, CompactReserve: 16384,
+	ClientUpdates: true, RetentionDays: 90, CompactReserve: 16384, UsageIntervalMs: 300_000, ReadAccounts: true,
 	WaitpointSweepMs: 30_000, WaitpointTTLMs: 168 * 3_600_000, WaitpointMaxWakes: 12,
 }
 
@@ -42,7 +69,30 @@ func (d Dir) Settings() (Settings, error) {
 		within(doc, "waitpointSweepMs", &s.WaitpointSweepMs, 100, 3_600_000),
 		within(doc, "waitpointTtlMs", &s.WaitpointTTLMs, 1000, 720*3_600_000),
 		within(doc, "waitpointMaxWakesPerHour", &s.WaitpointMaxWakes, 1, 3600),
+		within(doc, "providerUsageCollectionIntervalMs", &s.UsageIntervalMs, 1000, 24*3_600_000),
+		checkRateLimits(doc, s.RateLimits),
 	)
+}
+
+func checkRateLimits(doc *Document, limits map[string]RateLimit) (err error) {
+	for _, provider := range slices.Sorted(maps.Keys(limits)) {
+		at := "/providerRateLimits/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(provider)
+		err = cmp.Or(err, limits[provider].check(doc, at))
+		for i, window := range limits[provider].Windows {
+			at := fmt.Sprintf("%s/windows/%d", at, i)
+			if err = cmp.Or(err, window.check(doc, at)); err == nil && window.Type == "" {
+				err = doc.ErrorAt(at, `a window of %q needs a "type", such as five_hour`, provider)
+			}
+		}
+	}
+	return err
+}
+
+func (p LimitPolicy) check(doc *Document, at string) error {
+	if p.Threshold == nil || 0 < *p.Threshold && *p.Threshold <= 1 {
+		return nil
+	}
+	return doc.ErrorAt(at+"/threshold", `"threshold" is a share above 0 and up to 1, such as 0.9, not %v`, *p.Threshold)
 }
 
 // within checks a value unless it is nil.

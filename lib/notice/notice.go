@@ -15,13 +15,31 @@ type Notice struct {
 	Time   time.Time `json:"time"`
 	Source string    `json:"source"`
 	Text   string    `json:"text"`
+	Offer  Offer     `json:"offer,omitzero"`
 }
+
+// An Offer is what a frontend can put a button on.
+type Offer struct {
+	Kind     string `json:"kind"`
+	Provider string `json:"provider,omitempty"`
+	Backend  string `json:"backend,omitempty"`  // of a login
+	AuthType string `json:"authType,omitempty"` // likewise
+}
+
+// The kinds of offer.
+const (
+	OfferLogin  = "login"
+	OfferResume = "resume" // a throttled provider's work, now
+)
 
 const fileName = "notices.jsonl"
 
 // Post logs text and appends it to the notices. It is itself how faults are reported, so its own
 // failure is only logged.
-func Post(dir home.Dir, source, text string) {
+func Post(dir home.Dir, source, text string) { PostOffer(dir, source, text, Offer{}) }
+
+// PostOffer is Post for a notice that the user can act on.
+func PostOffer(dir home.Dir, source, text string, offer Offer) {
 	slog.Warn(text)
 	path := dir.Data(fileName)
 	err := home.Locked(path, func() error {
@@ -29,7 +47,7 @@ func Post(dir home.Dir, source, text string) {
 		if err != nil {
 			return err
 		}
-		return errors.Join(log.Append(Notice{Time: time.Now(), Source: source, Text: text}), log.Sync(), log.Close())
+		return errors.Join(log.Append(Notice{Time: time.Now(), Source: source, Text: text, Offer: offer}), log.Sync(), log.Close())
 	})
 	if err != nil {
 		slog.Error("cannot store a notice", "error", err)

@@ -1,0 +1,96 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+// The providers that sell subscriptions. Codex and PI's provider of that name are the same one.
+const (
+	Anthropic   = "anthropic"
+	OpenAICodex = "openai-codex"
+)
+
+// ProviderTitle is a provider's name for people.
+func ProviderTitle(provider string) string {
+	switch provider {
+	case Anthropic:
+		return "Anthropic"
+	case OpenAICodex:
+		return "OpenAI Codex"
+	}
+	return provider
+}
+
+// A Window is a provider's rolling limit on use, as last seen.
+type Window struct {
+	Type        string  `json:"type"` // five_hour, seven_day, codex_primary, ...
+	Label       string  `json:"label,omitempty"`
+	Utilization float64 `json:"utilization"` // 0 to 1
+	ResetsAt    float64 `json:"resetsAt"`    // Unix seconds; 0 if unknown
+}
+
+// WindowOutage is the type of the window in which a provider that failed is left alone.
+const WindowOutage = "outage"
+
+// Reset is ResetsAt as a time.
+func (w Window) Reset() time.Time { return time.UnixMilli(int64(w.ResetsAt * 1000)) }
+
+var windowTitles = map[string]string{
+	"five_hour": "5 hours", "seven_day": "7 days", "seven_day_overage_included": "7 days with overage",
+	"codex_primary": "primary", "codex_secondary": "secondary",
+}
+
+// Title names the window for people.
+func (w Window) Title() string {
+	title, known := windowTitles[w.Type]
+	if !known {
+		title = w.Type
+	}
+	if w.Label != "" {
+		return fmt.Sprintf("%s (%s)", title, w.Label)
+	}
+	return title
+}
+
+// An ActiveWindow is one that holds work back.
+type ActiveWindow struct {
+	Window
+	Mode        string `json:"mode,omitempty"` // the route that it closes; empty for all of its provider's Modes
+	ActivatedAt int64  `json:"activatedAt"`    // Unix milliseconds
+}
+
+// A Throttle is a provider whose work waits.
+type Throttle struct {
+	Provider    string         `json:"provider"`
+	DisplayName string         `json:"displayName"`
+	Modes       []string       `json:"modes"`
+	Windows     []ActiveWindow `json:"windows"`
+	Waiting     []string       `json:"waiting,omitempty"` // the sessions that resume when it ends
+}
+
+// A Threshold says from what use on a window holds work back.
+type Threshold struct {
+	Provider  string  `json:"provider"`
+	Type      string  `json:"type"`
+	Label     string  `json:"label,omitempty"`
+	Enabled   bool    `json:"enabled"`
+	Threshold float64 `json:"threshold,omitempty"` // above 0, up to 1; in a request, 0 means the default
+}
+
+// Throttles lists the providers whose work waits.
+func (r *Runner) Throttles(ctx context.Context) ([]Throttle, error) {
+	return call[[]Throttle](ctx, r.client, http.MethodGet, "/v1/throttles", nil)
+}
+
+// ResumeNow ends a provider's throttle, or with no name every one, and returns those that it ended.
+func (r *Runner) ResumeNow(ctx context.Context, provider string) ([]Throttle, error) {
+	return call[[]Throttle](ctx, r.client, http.MethodPost, "/v1/throttles/resume", Throttle{Provider: provider})
+}
+
+// SetThreshold stores one in settings.json, and returns it as it applies.
+func (r *Runner) SetThreshold(ctx context.Context, t Threshold) (Threshold, error) {
+	return call[Threshold](ctx, r.client, http.MethodPost, "/v1/throttles/threshold", t)
+}
