@@ -59,6 +59,9 @@ func (l *ledger) hasNews(p *point) bool {
 
 func (l *ledger) dropNews(p *point) {
 	l.News = slices.DeleteFunc(l.News, func(n news) bool { return n.Waitpoint == p.ID })
+	if len(l.News) == 0 {
+		l.heldFor = 0 // the next news has not waited for any turn yet
+	}
 }
 
 func (l *ledger) drop(p *point) {

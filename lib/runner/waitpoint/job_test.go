@@ -1,0 +1,82 @@
+package waitpoint
+
+import (
+	"testing"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/wire"
+)
+
+func (r *rig) note(w api.NewWaitpoint, fact api.JobFact) {
+	_, err := r.NoteJob(r.t.Context(), api.JobNote{Session: w.Session, Job: w.Job, Fact: fact})
+	r.check(err)
+}
+
+// startJob tells the Board nothing of the start, as when the starter dies.
+func (r *rig) startJob() api.NewWaitpoint {
+	job := r.create(api.WaitpointRequest{Device: lab, ForJob: true, Intent: "python train.py"})
+	r.onDevice(func(w *world) { w.running = []wire.JobID{job.Job} })
+	return job
+}
+
+func TestEveryEndOfAJobWakesOnce(t *testing.T) {
+	exit := wire.Report{Status: wire.SignalFail, Message: "exit status 3"}
+	for words, end := range map[string]func(*rig, api.NewWaitpoint){
+		"exit status 3": func(r *rig, job api.NewWaitpoint) {
+			r.change(func(w *world) { w.running, w.ended = nil, map[wire.JobID]wire.Report{job.Job: exit} })
+			r.put("job.json", fileFor(job, exit))
+		},
+		"its wrapper died": func(r *rig, job api.NewWaitpoint) {
+			r.onDevice(func(w *world) {
+				w.running, w.ended = nil, map[wire.JobID]wire.Report{job.Job: {Message: "its wrapper died"}}
+			})
+		},
+		"no record of it": func(r *rig, _ api.NewWaitpoint) { r.onDevice(func(w *world) { w.running = nil }) },
+		"no longer a device": func(r *rig, _ api.NewWaitpoint) {
+			r.onDevice(func(w *world) { w.readErr = &api.Error{Code: api.CodeUnknownDevice} })
+		},
+	} {
+		t.Run(words, func(t *testing.T) {
+			withRig(t, func(r *rig) {
+				job := r.startJob()
+				r.skip(2 * api.MaxWaitHours * time.Hour)
+				r.restart()
+				r.wantWakes(0)
+				end(r, job)
+				r.restart()
+				r.pass(time.Minute)
+				r.wantWakes(1, string(job.Job), "python train.py", words)
+			})
+		})
+	}
+}
+
+func TestAJobThatNeverStartedWakesNobody(t *testing.T) {
+	withRig(t, func(r *rig) {
+		refused, unheardOf := r.create(api.WaitpointRequest{Device: lab, ForJob: true}), r.create(api.WaitpointRequest{Device: lab, ForJob: true})
+		r.note(refused, api.JobUnstarted)
+		r.wantStatus(refused, "forgotten")
+		r.pass(startPatience - time.Minute)
+		r.wantStatus(unheardOf, "armed")
+		r.pass(3 * time.Minute)
+		r.wantStatus(unheardOf, "forgotten")
+		r.wantWakes(0)
+	})
+}
+
+func TestAWatchedJobWakesOnlyIfItsEndWentUnseen(t *testing.T) {
+	withRig(t, func(r *rig) {
+		for _, seen := range []bool{true, false} {
+			job := r.startJob()
+			release := r.Hold(job.Job)
+			r.put(job.ID+".json", fileFor(job, wire.Report{}))
+			if seen {
+				r.note(job, api.JobSeen)
+			}
+			r.wantWakes(0)
+			release()
+		}
+		r.wantWakes(1)
+	})
+}
