@@ -69,7 +69,7 @@ func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
 	if r.outfitter, err = outfit.New(d.Home, r.backends, r.settings); err != nil {
 		return err
 	}
-	r.browsers = browser.New(d.Home, d.ChildEnv())
+	r.browsers = browser.New(d.Home)
 	defer r.browsers.Close()
 	if r.costs, err = cost.Open(d.Home); err != nil {
 		return err

@@ -32,7 +32,7 @@ func newRig(t *testing.T) *rig {
 	r := &rig{t: t, hub: cortextest.StartHub(t)}
 	r.desk = r.hub.AddDevice("desk", cortextest.DeviceOptions{Env: []string{cortextest.Chromium(t)}})
 	r.check(r.hub.Home.SetEnv(programVariable, cortextest.Tool(t, program)))
-	r.Manager = New(r.hub.Home, nil)
+	r.Manager = New(r.hub.Home)
 	t.Cleanup(r.Close)
 	return r
 }
@@ -81,26 +81,22 @@ func page(title string) cortextest.JSON {
 	return cortextest.JSON{"url": "data:text/html,<title>" + title + "</title>"}
 }
 
-// awaitDetached waits until every connection to Chrome has ended.
-func (r *rig) awaitDetached() {
-	cortextest.Eventually(r.t, "no action is under way", func() bool {
-		records, err := r.hub.Gateway.Audit(r.t.Context(), api.AuditQuery{})
-		r.check(err)
-		for _, record := range records {
-			if record.EndedAt.IsZero() {
-				return false
-			}
-		}
-		return true
-	})
-}
-
 func TestSharedThenClosedThenOpenedAgain(t *testing.T) {
 	r := newRig(t)
 	first, second := r.tools("one", "desk"), r.tools("two", "desk")
 	holds(t, first("browser_navigate", page("shared")), "Title: shared")
 	holds(t, second("browser_snapshot", cortextest.JSON{}), "Title: shared")
 	pid := r.chromePID()
+	// Nothing shows when the tools have learnt that Chrome is gone, and a call before that fails.
+	reopen := func(title string) {
+		t.Helper()
+		var result string
+		cortextest.Eventually(t, "the tools have let go of the old Chrome", func() bool {
+			result = first("browser_navigate", page(title))
+			return !strings.Contains(result, "has been closed")
+		})
+		holds(t, result, "Title: "+title)
+	}
 
 	r.lease("desk").review()
 	if !cortextest.Alive(pid) {
@@ -109,14 +105,14 @@ func TestSharedThenClosedThenOpenedAgain(t *testing.T) {
 	r.check(r.dir.SetEnv(idleVariable, "1ms"))
 	r.lease("desk").review()
 	cortextest.Eventually(t, "Chrome is closed", func() bool { return !cortextest.Alive(pid) && len(r.record.list()) == 0 })
-	r.awaitDetached()
 	r.check(r.dir.SetEnv(idleVariable, "10m"))
-	holds(t, first("browser_navigate", page("after idleness")), "Title: after idleness")
+	reopen("after idleness")
 
 	// A crash leaves the port's file behind.
-	r.check(syscall.Kill(r.chromePID(), syscall.SIGKILL))
-	r.awaitDetached()
-	holds(t, first("browser_navigate", page("after a crash")), "Title: after a crash")
+	pid = r.chromePID()
+	r.check(syscall.Kill(pid, syscall.SIGKILL))
+	cortextest.Eventually(t, "Chrome has died", func() bool { return !cortextest.Alive(pid) })
+	reopen("after a crash")
 }
 
 func TestAnotherProgramOnTheNotedPort(t *testing.T) {
@@ -166,7 +162,7 @@ func TestRefusals(t *testing.T) {
 		return fmt.Sprint(err, "; ", api.Hint(err))
 	}
 	r.check(r.Check(t.Context(), "desk"))
-	holds(t, refusal("nosuch"), `unknown device "nosuch"`)
+	holds(t, refusal("nosuch"), `unknown device "nosuch"`, "--browser another device, or none")
 	r.hub.AddDevice("bare", cortextest.DeviceOptions{Keys: map[string]any{"shellInit": "PATH=/nonexistent"}})
 	holds(t, refusal("bare"), "cannot find Chrome on bare: neither Chrome nor Chromium", "install Chrome")
 	r.hub.AddDevice("typo", cortextest.DeviceOptions{Env: []string{"CORTEX_CHROME=/nonexistent"}})

@@ -58,8 +58,13 @@ func (c chrome) step(ctx context.Context, name string) (string, error) {
 // find says why Chrome could not be started.
 func (c chrome) find(ctx context.Context) error {
 	_, err := c.step(ctx, "find")
-	if failure, ok := errors.AsType[*api.Error](err); ok && failure.Code == api.CodeActionFailed {
-		failure.Hint = "install Chrome or Chromium there, or export CORTEX_CHROME with its path in the device's shellInit"
+	if failure, ok := errors.AsType[*api.Error](err); ok {
+		switch failure.Code {
+		case api.CodeActionFailed:
+			failure.Hint = "install Chrome or Chromium there, or export CORTEX_CHROME with its path in the device's shellInit"
+		case api.CodeOffline, api.CodeUnknownDevice: // the prompt need not have named it, as a session keeps its browser
+			failure.Hint = "the session's browser is to run there; give --browser another device, or " + api.NoBrowser
+		}
 	}
 	return err
 }

@@ -48,9 +48,8 @@ type Manager struct {
 	leases map[string]*lease
 }
 
-// New takes over the browsers that an earlier runner left open. It needs no environment for
-// children: the engine starts the tools' server, with its own.
-func New(dir home.Dir, _ []string) *Manager {
+// New takes over the browsers that an earlier runner left open.
+func New(dir home.Dir) *Manager {
 	m := &Manager{
 		dir: dir, gateway: api.NewGateway(dir), record: readRecord(dir.Data("browsers.json")),
 		credential: "Bearer " + rand.Text(), leases: map[string]*lease{},
