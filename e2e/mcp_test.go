@@ -204,7 +204,8 @@ func TestMCPInClaude(t *testing.T) {
 	} {
 		cmd := exec.CommandContext(t.Context(), claude, args...)
 		cmd.Dir, cmd.Env = p.dir, append(cortextest.Environ(t, p.dir), "CORTEX_MCP_TOKEN="+p.token,
-			"ANTHROPIC_BASE_URL="+scripted.URL, "ANTHROPIC_API_KEY="+model.Key, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
+			"ANTHROPIC_BASE_URL="+scripted.URL, "ANTHROPIC_API_KEY="+model.Key, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+			"ENABLE_TOOL_SEARCH=false") // the scripted model does not search for its tools
 		if output, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("claude %s: %v\n%s", args[0], err, output)
 		}
