@@ -16,6 +16,8 @@ const (
 	Target = "cortex.target"
 	// ClientUnit is the transient unit of the hub's own client.
 	ClientUnit = "cortex-client.service"
+
+	lifecycleUnit = "cortex-lifecycle.service"
 )
 
 // A Manager is a connection to `systemd --user`.
@@ -80,14 +82,16 @@ func (m *Manager) StartService(ctx context.Context, name, description string, ar
 		manager.PropExecStart(argv, true),
 		property("Environment", env),
 		property("PartOf", []string{Target}),
+		property("Before", []string{lifecycleUnit}), // so it stops only once its starter has
 		property("KillMode", "process"),
 		property("Restart", "always"),
 		property("RestartUSec", uint64(time.Second.Microseconds())),
 		property("StartLimitIntervalUSec", uint64(0)))
 	if isError(err, "UnitExists") {
 		// Processes that outlived the service keep its unit loaded, though stopped.
+		// "replace" would cancel a stop of the hub that is under way.
 		return await(ctx, name, func(done chan<- string) (int, error) {
-			return m.conn.StartUnitContext(ctx, name, "replace", done)
+			return m.conn.StartUnitContext(ctx, name, "fail", done)
 		})
 	}
 	return err
