@@ -39,6 +39,20 @@ func SetMembers(object *hujson.Object, gap string, values map[string]any) {
 	}
 }
 
+// Child returns the object or list under a key of an object. It makes an empty one if the key holds anything else.
+func Child[T hujson.Object | hujson.Array](object *hujson.Object, key string) *T {
+	if Member(object, key) < 0 {
+		SetMembers(object, " ", map[string]any{key: json.RawMessage("null")})
+	}
+	value := &object.Members[Member(object, key)].Value
+	child, ok := any(value.Value).(*T)
+	if !ok {
+		child = new(T)
+		value.Value = any(child).(hujson.ValueTrimmed)
+	}
+	return child
+}
+
 func deleteMember(object *hujson.Object, i int) {
 	comments := bytes.TrimRight(object.Members[i].Name.BeforeExtra, " \t\r\n")
 	object.Members = slices.Delete(object.Members, i, i+1)
