@@ -22,6 +22,6 @@ func agentCommands(dir home.Dir) []*ffcli.Command {
 		costsCommand(runner),
 		waitpointsCommand(runner),
 		signalCommand(dir, runner),
-		authCommand(dir, runner),
+		authCommand(runner),
 	}
 }

@@ -3,23 +3,19 @@ package main
 import (
 	"context"
 	"flag"
-	"fmt"
-	"syscall"
 
 	"github.com/peterbourgon/ff/v3/ffcli"
 
 	"cortex/lib/api"
-	"cortex/lib/home"
-	"cortex/lib/service"
 )
 
-func authCommand(dir home.Dir, runner *api.Runner) *ffcli.Command {
+func authCommand(runner *api.Runner) *ffcli.Command {
 	return &ffcli.Command{
 		Name:        "auth",
 		ShortUsage:  "cortex auth COMMAND",
-		ShortHelp:   "log the agents in",
+		ShortHelp:   "show the agents' accounts, and log in and out",
 		FlagSet:     newFlags("auth"),
-		Subcommands: []*ffcli.Command{loginCommand(dir, runner)},
+		Subcommands: []*ffcli.Command{authStatusCommand(runner), loginCommand(runner), logoutCommand(runner), providerCommand(runner)},
 		Exec: func(_ context.Context, args []string) error {
 			if len(args) == 0 {
 				return flag.ErrHelp
@@ -29,26 +25,41 @@ func authCommand(dir home.Dir, runner *api.Runner) *ffcli.Command {
 	}
 }
 
-func loginCommand(dir home.Dir, runner *api.Runner) *ffcli.Command {
-	flags := newFlags("login")
-	backend := flags.String("backend", "", "the `engine` to log in (default claude)")
+// accountFlags name an account, and a way of logging in to it.
+func accountFlags(flags *flag.FlagSet) *api.AccountRef {
+	var ref api.AccountRef
+	flags.StringVar(&ref.Backend, "backend", "", "the `engine` (default claude)")
+	flags.StringVar(&ref.Provider, "provider", "", "one of PI's providers, by its `id`")
+	flags.StringVar(&ref.AuthType, "type", "", "the `kind` of credential: oauth or api_key")
+	return &ref
+}
+
+func logoutCommand(runner *api.Runner) *ffcli.Command {
+	flags := newFlags("logout")
+	ref, asJSON := accountFlags(flags), jsonFlag(flags)
 	return &ffcli.Command{
-		Name:       "login",
-		ShortUsage: "cortex auth login [--backend B]",
-		ShortHelp:  "run the engine's own login for Cortex",
+		Name:       "logout",
+		ShortUsage: "cortex auth logout [--backend B] [--provider P] [--type oauth|api_key] [--json]",
+		ShortHelp:  "remove an account's credentials, or those of one type",
 		FlagSet:    flags,
-		Exec: func(ctx context.Context, args []string) error {
-			if len(args) > 0 {
-				return usagef("login takes no arguments")
-			}
-			login, err := runner.LoginCommand(ctx, *backend)
+		Exec: noOperands(func(ctx context.Context) error {
+			account, err := runner.Logout(ctx, *ref)
 			if err != nil {
-				return err
+				return usageIfBad(err)
 			}
-			say("%s", login.Note)
-			env := append((&service.Daemon{Home: dir}).ChildEnv(), login.Env...)
-			// The login takes this process's place, and with it the terminal, signals and exit status.
-			return fmt.Errorf("run %s: %w", login.Argv[0], syscall.Exec(login.Argv[0], login.Argv, env))
-		},
+			if *asJSON {
+				return printJSON(account)
+			}
+			if account.Remark != "" {
+				say("%s", account.Remark)
+			}
+			if len(account.Credentials) == 0 {
+				say("%s is logged out", account.Label)
+			}
+			for _, c := range account.Credentials {
+				say("%s still has a credential: %s", account.Label, orDash(c.Source))
+			}
+			return nil
+		}),
 	}
 }

@@ -45,7 +45,7 @@ func startHub(t *testing.T, script string, env ...string) *hub {
 	t.Cleanup(h.model.Close)
 	h.check(h.model.Configure(h.work, home.Dir(filepath.Join(h.work, ".cortex"))))
 	for _, engine := range engines {
-		env = append(env, "CORTEX_"+strings.ToUpper(engine.Backend)+"="+model.Engine(t, engine.Backend))
+		env = append([]string{"CORTEX_" + strings.ToUpper(engine.Backend) + "=" + model.Engine(t, engine.Backend)}, env...)
 	}
 	h.Hub = cortextest.StartHubIn(t, h.work, append(cortextest.Environ(t, h.work), env...))
 	h.runner = api.NewRunner(h.Home)

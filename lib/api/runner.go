@@ -121,11 +121,6 @@ func (r *Runner) StopAll(ctx context.Context) ([]Stopped, error) {
 	return call[[]Stopped](ctx, r.client, http.MethodPost, "/v1/stop-all", nil)
 }
 
-// LoginCommand returns the command that logs a backend in.
-func (r *Runner) LoginCommand(ctx context.Context, backend string) (LoginCommand, error) {
-	return call[LoginCommand](ctx, r.client, http.MethodGet, "/v1/login-command?backend="+url.QueryEscape(backend), nil)
-}
-
 func sessionPath(session string) string { return "/v1/sessions/" + segment(session) }
 
 // segment escapes dots too, or the id ".." would be redirected to another route.

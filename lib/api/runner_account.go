@@ -67,6 +67,7 @@ type Account struct {
 	InUse        bool     `json:"inUse"` // by the default model, a favorite or a recent session
 	// Credentials are all that it has, the one above first.
 	Credentials []Credential `json:"credentials"`
+	Remark      string       `json:"remark,omitempty"` // after a logout, what else the user should know
 }
 
 // A Credential describes a key or a login. What does not apply or is not known is null.

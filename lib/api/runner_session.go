@@ -124,10 +124,3 @@ type Stopped struct {
 	ID    string `json:"id"`
 	Turns []int  `json:"turns"`
 }
-
-// A LoginCommand is an engine's own login, to be run on the user's terminal.
-type LoginCommand struct {
-	Argv []string `json:"argv"`
-	Env  []string `json:"env"`  // to add to an environment without credentials
-	Note string   `json:"note"` // to show first
-}

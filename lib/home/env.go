@@ -66,7 +66,7 @@ func firstBadLine(text []byte) int {
 	return bad
 }
 
-// SetEnv gives key a value in config/.env, and keeps every other line.
+// SetEnv gives key a value in config/.env, and keeps every other line. An empty value removes it.
 func (d Dir) SetEnv(key, value string) error {
 	path := d.Config(".env")
 	setting, err := godotenv.Marshal(map[string]string{key: value})
@@ -85,6 +85,9 @@ func (d Dir) SetEnv(key, value string) error {
 				out = append(append(out, bytes.TrimSuffix(line, []byte("\n"))...), '\n')
 			}
 		}
-		return WriteFile(path, append(out, setting+"\n"...), 0o600)
+		if value != "" {
+			out = append(out, setting+"\n"...)
+		}
+		return WriteFile(path, out, 0o600)
 	})
 }

@@ -27,9 +27,10 @@ func (r *runner) routes() *http.ServeMux {
 	mux.HandleFunc("POST /v1/models/default", taking(r.selector.SetDefault))
 	mux.HandleFunc("POST /v1/models/favorite", taking(r.selector.SetFavorite))
 	mux.HandleFunc("GET /v1/costs", replying(r.reportCosts))
-	mux.HandleFunc("GET /v1/login-command", replying(r.loginCommand))
+	r.routeAccounts(mux)
 	r.routeWaitpoints(mux)
 	r.routeTools(mux)
+	r.routeProxy(mux)
 	return mux
 }
 
@@ -102,12 +103,4 @@ func (r *runner) reportCosts(req *http.Request) (any, error) {
 		_, err = r.sessions.Get(query.Session) // a mistyped id did not cost nothing
 	}
 	return report, err
-}
-
-func (r *runner) loginCommand(req *http.Request) (any, error) {
-	backend, err := r.backends.Get(cmp.Or(req.FormValue("backend"), defaultBackend))
-	if err != nil {
-		return nil, err
-	}
-	return backend.LoginCommand()
 }

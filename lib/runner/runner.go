@@ -11,6 +11,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"cortex/lib/home"
+	"cortex/lib/runner/account"
 	"cortex/lib/runner/browser"
 	"cortex/lib/runner/cost"
 	"cortex/lib/runner/engine"
@@ -21,10 +22,12 @@ import (
 	"cortex/lib/runner/hook"
 	"cortex/lib/runner/live"
 	"cortex/lib/runner/outfit"
+	"cortex/lib/runner/proxy"
 	"cortex/lib/runner/question"
 	"cortex/lib/runner/selection"
 	"cortex/lib/runner/session"
 	"cortex/lib/runner/subagent"
+	"cortex/lib/runner/throttle"
 	"cortex/lib/runner/waitpoint"
 	"cortex/lib/service"
 )
@@ -49,6 +52,9 @@ type runner struct {
 	budget     *cost.Budget
 	questions  *question.Board
 	subagents  *subagent.Pool
+	proxy      *proxy.Proxy
+	throttle   *throttle.Throttle
+	accounts   *account.Desk
 
 	sweepFault string // the last that was reported
 }
@@ -64,8 +70,12 @@ func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
 		return err
 	}
 	defer unlock()
-	r := &runner{dir: d.Home, settings: live.New(d.Home, home.SettingsPath(d.Home), d.Home.Settings), backends: backends(d, options)}
-	r.selector = selection.New(d.Home, r.backends, defaultBackend, r.modes)
+	r := &runner{dir: d.Home, settings: live.New(d.Home, home.SettingsPath(d.Home), d.Home.Settings)}
+	if err := r.openProxy(); err != nil {
+		return err
+	}
+	r.backends = backends(d, options, r.proxy)
+	r.selector = selection.New(d.Home, r.backends, defaultBackend, r.proxy.Modes)
 	if r.outfitter, err = outfit.New(d.Home, r.backends, r.settings); err != nil {
 		return err
 	}
@@ -74,15 +84,18 @@ func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
 	if r.costs, err = cost.Open(d.Home); err != nil {
 		return err
 	}
-	r.hooks = hook.New(d.Home, d.ChildEnv())
+	r.accounts = r.newAccounts()
+	defer r.accounts.Close()
+	r.hooks = hook.New(d.Home, d.ChildEnv(), r.backends.Names())
 	r.budget = &cost.Budget{Home: d.Home, Ledger: r.costs, Limit: func() *float64 {
 		settings, _ := r.settings.Get() // without them no turn starts
 		return settings.DailyBudgetUSD
 	}}
 	r.sessions, err = session.Open(ctx, session.Config{
 		Home: d.Home, Backends: r.backends, Selector: r.selector, Costs: r.costs, Limits: limits, Identity: r.identity,
-		Check: r.check, Awaited: func(id string) bool { return r.waitpoints.Awaits(id) },
-		Pause: r.pause, Ended: r.runEndHooks, Equip: func(spec *engine.Spec) (func(), error) { return r.equip(spec, "") },
+		Check: r.check, Awaited: func(id string) bool { return r.waitpoints.Awaits(id) || r.throttle.Awaits(id) },
+		Failing: r.queueRefused, Stopped: r.throttle.Forget,
+		Pause: r.pause, Ended: r.ended, Equip: func(spec *engine.Spec) (func(), error) { return r.equip(spec, "") },
 	})
 	if err != nil {
 		return err
@@ -93,7 +106,7 @@ func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
 	}
 	r.subagents = subagent.New(subagent.Config{
 		Home: d.Home, Backends: r.backends, Sessions: r.sessions, Selector: r.selector, Outfitter: r.outfitter,
-		Silence: limits.Silence, Check: r.check, Equip: r.equip,
+		Silence: limits.Silence, Check: r.check, Equip: r.equip, Ended: r.subagentEnded,
 	})
 	r.questions = question.Open(d.Home, r.sessions)
 	defer r.questions.Close()
@@ -106,6 +119,9 @@ func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
 	defer chores.Wait()
 	defer cancel()
 	chores.Go(func() { r.waitpoints.Run(ctx) })
+	chores.Go(func() { r.accounts.Watch(ctx) })
+	chores.Go(func() { r.proxy.Serve(ctx, d.TCP) })
+	chores.Go(func() { r.throttle.Run(ctx) })
 	chores.Go(func() { r.keepHouse(ctx) })
 	return d.Serve(ctx, r.routes(), r.problem)
 }
@@ -122,9 +138,9 @@ func lockData(ctx context.Context, dir home.Dir) (unlock func(), err error) {
 	return func() { _ = lock.Close() }, nil
 }
 
-func backends(d *service.Daemon, options Options) engine.Backends {
+func backends(d *service.Daemon, options Options, models *proxy.Proxy) engine.Backends {
 	host := func(path string) child.Host {
-		h := child.Host{Home: d.Home, Path: path, Env: d.ChildEnv()}
+		h := child.Host{Home: d.Home, Path: path, Env: d.ChildEnv(), Route: models.Describe, Keys: models.Keys}
 		if d.Systemd {
 			h.Launcher.BoundTo = unit
 		}

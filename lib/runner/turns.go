@@ -6,6 +6,7 @@ import (
 
 	"cortex/lib/api"
 	"cortex/lib/runner/engine"
+	"cortex/lib/runner/session"
 )
 
 // This file has what sessions and subagents ask of the other parts, around a turn.
@@ -23,6 +24,7 @@ func (r *runner) check(ctx context.Context, settings api.Settings) error {
 
 func (r *runner) identity(session string, settings api.Settings) (engine.Identity, error) {
 	identity, err := r.outfitter.Identity(session, settings)
+	identity.Edition += r.accounts.Edition(settings.Backend)
 	if err == nil && settings.Browser != "" {
 		identity.Servers["browser"], err = r.browsers.Server(session, settings.Browser)
 	}
@@ -31,13 +33,19 @@ func (r *runner) identity(session string, settings api.Settings) (engine.Identit
 
 func (r *runner) equip(spec *engine.Spec, subagent string) (release func(), err error) {
 	r.addHooks(spec, subagent)
-	return func() {}, nil
+	return r.connect(spec)
+}
+
+func (r *runner) ended(ctx context.Context, end session.Ending) {
+	r.noteServed(end)
+	r.offerLogin(ctx, end)
+	r.runEndHooks(ctx, end)
 }
 
 // unusableConfig says why no engine could start, if a file that all need is broken and has no good version.
 func (r *runner) unusableConfig() error {
 	_, err := r.dir.Env()
-	return cmp.Or(err, r.outfitter.Unusable())
+	return cmp.Or(err, r.outfitter.Unusable(), r.proxy.Unusable())
 }
 
 // pause lets a person's prompt through whenever it can run at all.
@@ -48,19 +56,5 @@ func (r *runner) pause(prompt api.Event) string {
 	if prompt.Origin == "" {
 		return ""
 	}
-	return r.budget.Exceeded()
-}
-
-// modes lists a provider's modes, its default first.
-func (r *runner) modes(provider string) []string {
-	env, _ := r.dir.Env() // a broken file is reported where a key is needed
-	switch {
-	case provider == "":
-		return nil
-	case provider != "anthropic":
-		return []string{provider}
-	case env.Get("ANTHROPIC_API_KEY") != "":
-		return []string{api.ModeAPI, api.ModePlan}
-	}
-	return []string{api.ModePlan, api.ModeAPI}
+	return cmp.Or(r.budget.Exceeded(), r.throttle.Gate(r.routeOf(prompt.Settings)))
 }

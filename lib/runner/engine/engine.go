@@ -22,20 +22,21 @@ type Backend interface {
 	// every prompt, so in the usual case it starts no program.
 	Check(context.Context, api.Settings) error
 	// Models lists those that could be used now. ID and Backend are left to the caller.
+	// A backend with several providers marks the one that it would take itself as Default.
 	Models(context.Context) ([]api.Model, error)
 	// Open starts an engine and waits until it is ready. The engine outlives ctx. If the conversation
 	// to resume is gone, the engine begins another, and says so in a notice.
 	Open(context.Context, Spec) (Engine, error)
 	// Tidy deletes the transcripts that have expired.
 	Tidy(Retention) error
-	// LoginCommand returns the program's own login.
-	LoginCommand() (api.LoginCommand, error)
+	Accounts
 }
 
 // Capabilities say how a backend differs from the others.
 type Capabilities struct {
 	Levels    []string // of thinking
 	Vendor    string   // the one provider of its models; empty if Settings.Provider chooses among several
+	Endpoint  string   // the model proxy's that has its routes; empty if each provider has its own
 	Aliases   []string // names of models that hold whatever the login
 	Steer     bool     // Send works during a turn
 	ToolHooks bool     // Spec.Hooks is honoured

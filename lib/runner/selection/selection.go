@@ -27,8 +27,8 @@ type Selector struct {
 	scanned  sync.Map // the []api.Model that each backend last listed
 }
 
-// New returns a selector. fallback is the backend where nothing names one, and modes lists a
-// provider's modes, its default first.
+// New returns a selector. fallback is the backend where nothing names one, and modes lists an
+// endpoint's modes, its default first.
 func New(dir home.Dir, backends engine.Backends, fallback string, modes func(provider string) []string) *Selector {
 	s := &Selector{dir: dir, backends: backends, fallback: fallback, modes: modes}
 	s.file = live.New(dir, s.path(), s.load)
@@ -37,6 +37,12 @@ func New(dir home.Dir, backends engine.Backends, fallback string, modes func(pro
 
 // Problem says what is wrong with models.json.
 func (s *Selector) Problem() error { return s.file.Problem() }
+
+// Preferred lists the default and the favourites.
+func (s *Selector) Preferred() []api.Settings {
+	p, _ := s.file.Get() // a broken file names none, and has been reported
+	return append([]api.Settings{p.Default}, p.Favorites...)
+}
 
 // Resolve completes a choice from the settings of its session, if it has one, else from those of its
 // channel, else from the default. Cwd and Browser are left empty.
@@ -66,6 +72,7 @@ func (s *Selector) Resolve(ctx context.Context, choice api.Choice, session api.S
 			Hint:    "start a new session",
 		}
 	}
+	settings = s.withProvider(ctx, settings)
 	if err = s.checkMode(&settings); err != nil && choice.Mode == "" && settings.Mode != session.Mode {
 		err = fmt.Errorf("%s: %w", s.path(), err)
 	}
@@ -190,10 +197,28 @@ func (s *Selector) checkMode(settings *api.Settings) error {
 // modesOf lists a provider's modes. Where it is one of several, the mode that has its name comes first.
 func (s *Selector) modesOf(settings api.Settings) []string {
 	if settings.Provider == "" {
-		return s.modes(s.backends[settings.Backend].Capabilities().Vendor)
+		can := s.backends[settings.Backend].Capabilities()
+		if can.Endpoint == "" || can.Endpoint == can.Vendor {
+			return s.modes(can.Vendor)
+		}
+		return append([]string{can.Vendor}, s.modes(can.Endpoint)...) // first the engine's own way
 	}
 	others := slices.DeleteFunc(s.modes(settings.Provider), func(mode string) bool { return mode == settings.Provider })
 	return append([]string{settings.Provider}, others...)
+}
+
+// withProvider names the model that a backend with several providers would take, as its route and limits
+// depend on that. If there is none, the backend's Check says why.
+func (s *Selector) withProvider(ctx context.Context, settings api.Settings) api.Settings {
+	backend := s.backends[settings.Backend]
+	if settings.Provider != "" || settings.Model != "" || backend.Capabilities().Vendor != "" {
+		return settings
+	}
+	models, _ := backend.Models(ctx)
+	if i := slices.IndexFunc(models, func(m api.Model) bool { return m.Default }); i >= 0 {
+		settings.Provider, settings.Model = models[i].Provider, models[i].Model
+	}
+	return settings
 }
 
 // Remember stores the thinking level or mode that a request chose for its model, once that is accepted.

@@ -22,6 +22,8 @@ var limits = Limits{Engines: 2, Idle: time.Minute, Silence: time.Hour, Grace: 90
 // A rig is a store whose engines do only what the test tells them to. It lives in a synctest
 // bubble, and each of its steps returns when the store has nothing left to do.
 type rig struct {
+	engine.Accounts // which sessions never use
+
 	*Store
 	t      *testing.T
 	home   home.Dir
@@ -50,6 +52,7 @@ func newRig(t *testing.T, dir home.Dir) *rig {
 	r.Store, err = Open(t.Context(), Config{
 		Home: dir, Backends: backends, Costs: r.costs, Limits: limits, Identity: r.identity,
 		Pause: r.pause, Ended: func(context.Context, Ending) {}, Equip: func(*engine.Spec) (func(), error) { return func() {}, nil },
+		Failing: func(Ending) string { return "" }, Stopped: func(string, int) {},
 		Check: r.Check, Awaited: func(string) bool { return false },
 		Selector: selection.New(dir, backends, "fake", func(string) []string { return nil }),
 	})
@@ -149,7 +152,6 @@ func (r *rig) Capabilities() engine.Capabilities {
 	return engine.Capabilities{Vendor: "acme", Steer: true}
 }
 func (r *rig) Models(context.Context) ([]api.Model, error) { return nil, nil }
-func (r *rig) LoginCommand() (api.LoginCommand, error)     { return api.LoginCommand{}, nil }
 
 func (r *rig) Check(context.Context, api.Settings) error {
 	r.mu.Lock()

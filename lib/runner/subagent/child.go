@@ -88,6 +88,7 @@ func (c *child) run(ctx context.Context, prompt string) api.Report {
 		c.parent.Persist(api.Event{Type: api.EventUsage, Parent: c.ID, Usage: &usage, Settings: c.spec.Settings})
 	}
 	c.parent.Persist(api.Event{Type: api.EventSubagent, Agent: c.Agent, Status: end.Status, Text: end.Text, Error: end.Error})
+	c.pool.Ended(ctx, c.parent.ID(), c.spec.Settings, end.Error)
 	if end.Status == api.TurnCompleted {
 		return api.Report{Text: cmp.Or(end.Text, "(no answer)")}
 	}

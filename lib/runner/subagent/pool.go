@@ -42,6 +42,7 @@ type Config struct {
 	Silence   time.Duration // after which an engine is taken to hang
 	Check     func(context.Context, api.Settings) error
 	Equip     func(spec *engine.Spec, subagent string) (release func(), err error)
+	Ended     func(ctx context.Context, session string, settings api.Settings, cause *api.Error)
 }
 
 // A Pool runs the subagents of all sessions.

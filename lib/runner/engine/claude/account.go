@@ -3,19 +3,13 @@ package claude
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/url"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
-	"time"
 
 	"cortex/lib/api"
 	"cortex/lib/home"
-	"cortex/lib/runner/engine/child"
+	"cortex/lib/runner/engine"
 )
 
 const (
@@ -28,7 +22,7 @@ const (
 type account struct {
 	apiKey, token, baseURL string
 
-	host    string // of the endpoint, safe to show
+	route   engine.Route
 	envFile string
 }
 
@@ -40,10 +34,17 @@ func (b *Backend) readAccount(mode string) (account, error) {
 	a := account{
 		apiKey:  env.Get(apiKeyVar),
 		token:   env.Get(tokenVar),
-		baseURL: env.Get(baseURLVar),
 		envFile: b.host.Home.Config(".env"),
 	}
+	if b.storedLogin().AccessToken {
+		a.token = "" // or an old token would hide a new login
+	}
+	if a.route, err = b.host.RouteFor(vendor, cmp.Or(mode, api.ModePlan)); err != nil {
+		return account{}, err
+	}
 	switch {
+	case a.route.Keyed:
+		a.apiKey, a.token = engine.PlaceholderKey, ""
 	case mode == api.ModePlan:
 		a.apiKey = ""
 	case mode == api.ModeAPI && a.apiKey == "":
@@ -51,20 +52,17 @@ func (b *Backend) readAccount(mode string) (account, error) {
 			Status:  http.StatusFailedDependency,
 			Code:    api.CodeNoLogin,
 			Message: fmt.Sprintf("the mode %s needs %s", mode, apiKeyVar),
-			Hint:    fmt.Sprintf("put it in %s, or choose the mode %s", a.envFile, api.ModePlan),
+			Hint:    fmt.Sprintf("run `cortex auth login --type api_key`, or choose the mode %s", api.ModePlan),
 		}
 	}
-	endpoint, err := url.Parse(cmp.Or(a.baseURL, "https://api.anthropic.com"))
-	if err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
-		// The value is not quoted: it may hold a password.
-		return account{}, &api.Error{
-			Status:  http.StatusFailedDependency,
-			Message: baseURLVar + " is not an http:// or https:// URL",
-			Hint:    "correct or remove it " + a.whereSet(baseURLVar),
-		}
-	}
-	a.host = endpoint.Host
 	return a, nil
+}
+
+func (a account) secretKey() string {
+	if a.route.Keyed {
+		return ""
+	}
+	return a.apiKey
 }
 
 func (a account) env() (env []string) {
@@ -87,6 +85,8 @@ func (a account) whereSet(name string) string {
 func (a account) refused() *api.Error {
 	var name string
 	switch {
+	case a.route.Keyed && a.route.Source != "":
+		return &api.Error{Code: api.CodeNoLogin, Message: a.route.Host + " refused the key of the route", Hint: "correct " + a.route.Source}
 	case a.apiKey != "":
 		name = apiKeyVar
 	case a.token != "":
@@ -96,28 +96,23 @@ func (a account) refused() *api.Error {
 	}
 	return &api.Error{
 		Code:    api.CodeNoLogin,
-		Message: fmt.Sprintf("%s refused %s", a.host, name),
+		Message: fmt.Sprintf("%s refused %s", a.route.Host, name),
 		Hint:    "correct or remove it " + a.whereSet(name),
 	}
 }
 
-func (b *Backend) checkLogin(ctx context.Context, path, mode string) error {
+func (b *Backend) checkLogin(ctx context.Context, mode string) error {
 	account, err := b.readAccount(mode)
 	if err != nil || account.apiKey != "" || account.token != "" {
 		return err
 	}
-	stamp := home.Stamp(filepath.Join(b.configDir(), ".credentials.json"))
+	stamp := home.Stamp(b.loginFile())
 	if stamp != "" && b.loggedIn.Load() == stamp {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, child.StartLimit)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, path, "auth", "status", "--json")
-	cmd.Env, cmd.Dir, cmd.WaitDelay = slices.Concat(b.host.Env, b.ownEnv()), "/", time.Second
-	out, runErr := cmd.Output() // being logged out is a failure too, so the output decides
-	var status struct{ LoggedIn bool }
-	if err := json.Unmarshal(out, &status); err != nil {
-		return fmt.Errorf("`%s auth status` gave no answer: %w", path, cmp.Or(runErr, err))
+	status, err := b.authStatus(ctx)
+	if err != nil {
+		return err
 	}
 	if status.LoggedIn {
 		b.loggedIn.Store(stamp)
@@ -129,18 +124,4 @@ func (b *Backend) checkLogin(ctx context.Context, path, mode string) error {
 		Message: "Cortex's Claude is not logged in (the login of `claude` in your terminal is separate)",
 		Hint:    fmt.Sprintf("run `cortex auth login`, or put %s=... in %s", apiKeyVar, account.envFile),
 	}
-}
-
-// LoginCommand implements engine.Backend.
-func (b *Backend) LoginCommand() (api.LoginCommand, error) {
-	path, err := b.host.Find(program)
-	if err != nil {
-		return api.LoginCommand{}, err
-	}
-	return api.LoginCommand{
-		Argv: []string{path, "auth", "login", "--claudeai"},
-		Env:  b.ownEnv(),
-		Note: fmt.Sprintf("this login is separate from that of `claude` in your terminal: Cortex keeps Claude's "+
-			"transcripts, settings and login in %s, so that neither disturbs the other", b.configDir()),
-	}, os.MkdirAll(b.configDir(), 0o700)
 }

@@ -51,6 +51,7 @@ func (*Backend) Capabilities() engine.Capabilities {
 	return engine.Capabilities{
 		Levels:          []string{thinkingOff, "low", "medium", "high", "xhigh", "max"},
 		Vendor:          vendor,
+		Endpoint:        vendor,
 		Aliases:         aliases,
 		Steer:           true,
 		ToolHooks:       true,
@@ -63,11 +64,10 @@ func (b *Backend) Check(ctx context.Context, settings api.Settings) error {
 	if settings.Model != "" && !modelName.MatchString(settings.Model) {
 		return engine.BadChoice("model", settings.Model, slices.Concat([]string{api.Default}, aliases, []string{"or a model's full name"}))
 	}
-	path, err := b.host.Find(program)
-	if err != nil {
+	if _, err := b.host.Find(program); err != nil {
 		return err
 	}
-	return b.checkLogin(ctx, path, settings.Mode)
+	return b.checkLogin(ctx, settings.Mode)
 }
 
 // Models implements engine.Backend. Every engine lists them as it starts, so one is rarely started for this.
@@ -118,6 +118,7 @@ func (b *Backend) start(ctx context.Context, spec engine.Spec, backlog ...api.Ev
 	if err != nil {
 		return nil, err
 	}
+	account.baseURL = spec.Endpoint
 	env := append(b.ownEnv(), account.env()...)
 	if spec.MaxContextTokens != 0 {
 		env = append(env, "CLAUDE_CODE_AUTO_COMPACT_WINDOW="+strconv.Itoa(spec.MaxContextTokens))
@@ -127,7 +128,7 @@ func (b *Backend) start(ctx context.Context, spec engine.Spec, backlog ...api.Ev
 		env = append(env, "CLAUDE_CODE_DISABLE_CLAUDE_MDS=1", "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1")
 	}
 	process, err := b.host.Start(ctx, child.Command{
-		Program: program, Args: args, Env: env, Secrets: []string{account.apiKey, account.token},
+		Program: program, Args: args, Env: env, Secrets: []string{account.secretKey(), account.token, spec.Endpoint},
 		Cwd: spec.Cwd, Session: spec.Session, Dir: spec.Dir,
 	})
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"cortex/lib/api"
 	"cortex/lib/home"
+	"cortex/lib/runner/engine"
 )
 
 const (
@@ -53,6 +54,7 @@ type account struct {
 
 	env, secrets []string
 	envFile      string
+	routeSource  string // where its route is declared, if it takes one
 }
 
 func (b *Backend) configFile() string { return filepath.Join(b.ownHome(), "config.toml") }
@@ -122,6 +124,16 @@ func (a *account) reachOpenAI(env home.Env) error {
 	return nil
 }
 
+// useProxy takes a route of the model proxy, which adds its own key or passes OPENAI_API_KEY through.
+func (a *account) useProxy(spec engine.Spec) {
+	provider := object{"name": spec.Route.Host, "base_url": spec.Endpoint + "/v1"}
+	if !spec.Route.Keyed && a.hasKey && a.keyVar == apiKeyVar {
+		provider["env_key"] = apiKeyVar
+	}
+	a.provider, a.overrides = keyProvider, object{"model_providers." + keyProvider: provider}
+	a.routeSource, a.secrets = spec.Route.Source, append(a.secrets, spec.Endpoint)
+}
+
 // pass hands Codex a secret, and reports whether there is one of that name.
 func (a *account) pass(env home.Env, name string) bool {
 	value := env.Get(name)
@@ -165,24 +177,12 @@ func (b *Backend) usableAccount() (account, error) {
 // refusedHint says what to do about an endpoint's 401.
 func (a *account) refusedHint() string {
 	switch {
+	case a.routeSource != "":
+		return "correct " + a.routeSource
 	case a.keyVar != "":
 		return fmt.Sprintf("correct %s %s", a.keyVar, a.whereSet(a.keyVar))
 	case a.usesLogin:
 		return loginHint
 	}
 	return fmt.Sprintf("correct the credentials of the provider %q in Codex's config.toml", a.provider)
-}
-
-// LoginCommand implements engine.Backend. A device code needs no browser on the hub.
-func (b *Backend) LoginCommand() (api.LoginCommand, error) {
-	path, err := b.host.Find(program)
-	if err != nil {
-		return api.LoginCommand{}, err
-	}
-	return api.LoginCommand{
-		Argv: []string{path, "login", "--device-auth"},
-		Env:  []string{"CODEX_HOME=" + b.ownHome()},
-		Note: fmt.Sprintf("this login is separate from that of `codex` in your terminal: Cortex keeps Codex's "+
-			"transcripts, settings and login in %s, so that neither disturbs the other", b.ownHome()),
-	}, os.MkdirAll(b.ownHome(), 0o700)
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net/http"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -12,6 +11,7 @@ import (
 
 	"cortex/lib/api"
 	"cortex/lib/cortextest/model"
+	"cortex/lib/runner/engine"
 )
 
 func (r *rig) refusal(settings api.Settings) *api.Error {
@@ -68,11 +68,10 @@ func TestLoginAndKey(t *testing.T) {
 	must(t, os.Remove(r.configFile()))
 	must(t, r.host.Home.SetEnv(baseURLVar, front.URL+"/v1"))
 
-	login, err := r.LoginCommand()
+	answers := make(chan string, 1)
+	answers <- "sk-of-the-login"
+	_, err := r.Login(t.Context(), vendor, api.AuthAPIKey, engine.Dialogue{Show: func(api.LoginStep) {}, Answers: answers})
 	must(t, err)
-	cmd := exec.Command(login.Argv[0], login.Argv[1], "--with-api-key")
-	cmd.Env, cmd.Stdin = slices.Concat(r.host.Env, login.Env), strings.NewReader("sk-of-the-login")
-	must(t, cmd.Run())
 	loggedIn.Store(true)
 	must(t, r.Check(t.Context(), api.Settings{}))
 	r.once("one")

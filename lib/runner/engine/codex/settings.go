@@ -22,6 +22,7 @@ func arguments() []string {
 		"agents.enabled=false", "tools.experimental_request_user_input.enabled=false",
 		"features.goals=false", "features.sleep_tool=false",
 		"features.unbounded_connection_retries=false",
+		"features.shell_snapshot=false", // it writes the environment to a file, keys and all
 		// The model has only their descriptions to choose skills by, and Codex's own are about its terminal.
 		"features.omit_skill_descriptions=false", "skills.bundled.enabled=false",
 		// Otherwise a turn waits one second for a server, and then goes on without its tools.

@@ -3,8 +3,6 @@ package pi
 
 import (
 	"context"
-	"fmt"
-	"path/filepath"
 	"sync"
 
 	"cortex/lib/api"
@@ -53,7 +51,11 @@ func (b *Backend) Models(ctx context.Context) ([]api.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return append([]api.Model{}, catalog.Models...), nil // the caller fills in the rest
+	models, usual := append([]api.Model{}, catalog.Models...), catalog.usual()
+	for i, m := range models {
+		models[i].Default = m.Provider == usual.Provider && m.Model == usual.Model
+	}
+	return models, nil
 }
 
 // Open implements engine.Backend.
@@ -85,18 +87,4 @@ func (b *Backend) Open(ctx context.Context, spec engine.Spec) (engine.Engine, er
 		return nil, err
 	}
 	return a, nil
-}
-
-// LoginCommand implements engine.Backend. Only PI's full interface offers a choice of providers.
-func (b *Backend) LoginCommand() (api.LoginCommand, error) {
-	path, err := b.host.Find(program)
-	if err != nil {
-		return api.LoginCommand{}, err
-	}
-	return api.LoginCommand{
-		Argv: []string{path, "--no-session", "--no-tools", "--no-approve"},
-		Env:  []string{b.folderVariable()},
-		Note: fmt.Sprintf("in PI, type /login and choose a provider, then /quit; the login is kept in %s, "+
-			"and shared with `pi` in your terminal", filepath.Join(b.terminalFolder(), loginsFile)),
-	}, b.prepareFolder()
 }

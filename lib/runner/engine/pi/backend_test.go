@@ -114,12 +114,3 @@ func TestRefreshedLoginIsShared(t *testing.T) {
 	r.write(r.terminal(loginsFile), `{"mock": {"type": "oauth", "access": "stale", "refresh": "revoked", "expires": 1}}`)
 	r.contains(c.say("hello").end().Error, api.CodeNoLogin, "cortex auth login --backend pi")
 }
-
-func TestLoginCommandUsesTheSharedLogins(t *testing.T) {
-	r := newRig(t, "")
-	login, err := r.backend.LoginCommand()
-	r.check(err)
-	target, err := os.Readlink(filepath.Join(strings.TrimPrefix(login.Env[0], "PI_CODING_AGENT_DIR="), loginsFile))
-	r.check(err)
-	r.equal([]string{login.Argv[0], target}, []string{r.backend.host.Path, r.terminal(loginsFile)})
-}

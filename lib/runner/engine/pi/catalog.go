@@ -21,6 +21,8 @@ type catalog struct {
 	Models    []api.Model // of those with a login
 	Default   api.Model   // its own pick, if it has any model
 	Problem   string      // with models.json
+	Accounts  []standing
+	Version   string
 
 	stamps      []string
 	account     account

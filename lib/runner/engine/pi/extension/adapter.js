@@ -28,7 +28,7 @@ export function takeSetup() {
 
 /**
  * @param {ExtensionContext} ctx
- * @param {"catalog" | "checkpoint" | "response"} topic
+ * @param {"account" | "catalog" | "checkpoint" | "response"} topic
  * @param {string} text
  */
 export function tell(ctx, topic, text) {

@@ -3,7 +3,8 @@
 /** @import { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent" */
 /** @import { Setup } from "./adapter.js" */
 import { getSupportedThinkingLevels } from "@earendil-works/pi-ai";
-import { SettingsManager } from "@earendil-works/pi-coding-agent";
+import { SettingsManager, VERSION } from "@earendil-works/pi-coding-agent";
+import { addLogins, describeAccounts } from "./accounts.js";
 import { takeSetup, tell } from "./adapter.js";
 import { addHooks, addTools, keepResultsWhole } from "./tools.js";
 
@@ -17,7 +18,7 @@ export default function (pi) {
   if (setup.hooks) addHooks(pi);
   limitContext(setup);
   putImagesFirst(pi);
-  declineEarlyDialogs(pi);
+  addLogins(pi, declineEarlyDialogs(pi));
   report(pi);
   pi.on("cache_warming_decision", () => ({ action: "stop" }));
 }
@@ -61,6 +62,7 @@ function putImagesFirst(pi) {
  * The adapter declines other extensions' dialogs. But PI reads no input until all have started, so one that
  * asks while starting would wait for ever: until the first turn they are declined here.
  * @param {ExtensionAPI} pi
+ * @returns {() => void} allows them sooner
  */
 function declineEarlyDialogs(pi) {
   let restore = () => {};
@@ -71,6 +73,7 @@ function declineEarlyDialogs(pi) {
     restore = () => void Object.assign(ui, { select, confirm, input, editor });
   });
   pi.on("before_agent_start", () => restore());
+  return () => restore();
 }
 
 /** @param {ExtensionAPI} pi */
@@ -82,7 +85,7 @@ function report(pi) {
   pi.on("agent_settled", checkpoint);
 
   pi.on("after_provider_response", ({ status, headers }, ctx) => {
-    const limits = Object.entries(headers).filter(([name]) => /^(anthropic-ratelimit-unified|x-codex-(primary|secondary))-/.test(name));
+    const limits = Object.entries(headers).filter(([name]) => /^(anthropic-ratelimit-unified-|x-codex-(primary|secondary)-|retry-after$)/.test(name));
     tell(ctx, "response", JSON.stringify({ status, headers: Object.fromEntries(limits) }));
   });
 
@@ -101,6 +104,8 @@ function report(pi) {
         models,
         default: models.find(({ provider, model }) => provider === ctx.model?.provider && model === ctx.model.id),
         problem: registry.getError(),
+        accounts: await describeAccounts(registry),
+        version: VERSION,
       };
       tell(ctx, "catalog", JSON.stringify(catalog));
     },

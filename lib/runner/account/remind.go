@@ -1,0 +1,154 @@
+package account
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/notice"
+)
+
+const (
+	scanEvery = 24 * time.Hour
+	// quietFor is how long after a run's notice the scan says nothing of that account.
+	quietFor = 24 * time.Hour
+	// lookEvery compares the wall clock with the last scan, so a hub that slept or restarted catches up.
+	lookEvery = 10 * time.Minute
+)
+
+// reminders keeps data/login-reminders.json.
+type reminders struct {
+	mu      sync.Mutex // guards the file and lastRun
+	lastRun map[api.AccountRef]string
+}
+
+type record struct {
+	ScannedAt time.Time            `json:"scannedAt,omitzero"`
+	Reported  map[string]time.Time `json:"reported"` // by a run, for each BACKEND/PROVIDER
+}
+
+func recordKey(ref api.AccountRef) string { return ref.Backend + "/" + ref.Provider }
+
+// within is false for a time to come, as when the clock has been set back.
+func within(t time.Time, span time.Duration) bool {
+	age := time.Since(t)
+	return age >= 0 && age < span
+}
+
+// amend saves the record if change says so. Losing it costs one notice too many, so a fault is only logged.
+func (d *Desk) amend(change func(*record) (changed bool)) {
+	d.reminders.mu.Lock()
+	defer d.reminders.mu.Unlock()
+	path := d.Home.Data("login-reminders.json")
+	var r record
+	if err := home.ReadJSON(path, &r); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		slog.Warn("starting afresh", "error", err)
+	}
+	if r.Reported == nil {
+		r.Reported = map[string]time.Time{}
+	}
+	if change(&r) {
+		text, err := json.Marshal(r)
+		if err = cmp.Or(err, home.WriteFile(path, text, 0o600)); err != nil {
+			slog.Warn("cannot record a reminder", "error", err)
+		}
+	}
+}
+
+func (d *Desk) payer(ctx context.Context, settings api.Settings) api.AccountRef {
+	ref := api.AccountRef{Backend: settings.Backend}
+	ref.Provider, ref.AuthType = d.Backends[settings.Backend].Payer(ctx, settings)
+	return ref
+}
+
+// Ended offers the login again if that is what a run failed for. A turn and its subagents are one run.
+func (d *Desk) Ended(ctx context.Context, session string, turn int, settings api.Settings, cause *api.Error) {
+	if cause == nil || cause.Code != api.CodeNoLogin || d.Backends[settings.Backend] == nil {
+		return
+	}
+	ref, run, repeated := d.payer(ctx, settings), fmt.Sprint(session, ":", turn), false
+	d.amend(func(r *record) bool {
+		repeated, d.reminders.lastRun[ref] = d.reminders.lastRun[ref] == run, run
+		r.Reported[recordKey(ref)] = time.Now()
+		return !repeated
+	})
+	if !repeated {
+		d.offer(ref, "was not accepted in session "+session)
+	}
+}
+
+func (d *Desk) offer(ref api.AccountRef, fault string) {
+	what := "login"
+	if ref.AuthType == api.AuthAPIKey {
+		what = "API key"
+	}
+	text := fmt.Sprintf("the %s of %s for %s %s; log in with %s", what, ref.Backend, cmp.Or(ref.Provider, "its provider"), fault, d.command(ref))
+	notice.PostOffer(d.Home, "runner", text, notice.Offer{Kind: notice.OfferLogin, Backend: ref.Backend, Provider: ref.Provider, AuthType: ref.AuthType})
+}
+
+// Watch scans the accounts in use once a day, until ctx ends.
+func (d *Desk) Watch(ctx context.Context) {
+	for tick := time.Tick(lookEvery); ; {
+		select {
+		case <-tick:
+		case <-ctx.Done():
+			return
+		}
+		var last record
+		d.amend(func(r *record) bool {
+			last = *r
+			return false
+		})
+		if !within(last.ScannedAt, scanEvery) {
+			d.scan(ctx, last.Reported)
+		}
+	}
+}
+
+func (d *Desk) scan(ctx context.Context, reported map[string]time.Time) {
+	warned := map[api.AccountRef]bool{}
+	for _, settings := range d.InUse() {
+		ref := d.payer(ctx, settings)
+		if warned[ref] || within(reported[recordKey(ref)], quietFor) {
+			continue
+		}
+		if fault := d.fault(ctx, ref, settings); fault != "" {
+			warned[ref] = true
+			d.offer(ref, fault)
+		}
+	}
+	d.amend(func(r *record) bool {
+		r.ScannedAt = time.Now()
+		return ctx.Err() == nil
+	})
+}
+
+// fault says what is wrong with the credential that these settings use, if anything.
+func (d *Desk) fault(ctx context.Context, ref api.AccountRef, settings api.Settings) string {
+	if api.HasCode(d.Check(ctx, settings), api.CodeNoLogin) {
+		return "is missing"
+	}
+	roster, _ := d.Backends[ref.Backend].Roster(ctx) // an engine that is broken says so at the next prompt
+	for _, a := range roster.Accounts {
+		i := slices.IndexFunc(a.Credentials, func(c api.Credential) bool { return c.Type() == ref.AuthType })
+		if a.Provider != ref.Provider || i < 0 {
+			continue
+		}
+		switch c := a.Credentials[i]; c.State {
+		case api.AccountExpired:
+			return "has expired"
+		case api.AccountExpiring:
+			return "expires on " + cmp.Or(c.RefreshExpiresAt, c.ExpiresAt).Local().Format("2 January at 15:04")
+		}
+	}
+	return ""
+}

@@ -1,0 +1,240 @@
+package codex
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/runner/engine"
+	"cortex/lib/runner/engine/child"
+)
+
+// Codex's names for the ways to a ChatGPT login.
+const (
+	byDeviceCode = "chatgptDeviceCode"
+	byBrowser    = "chatgpt"
+)
+
+func (b *Backend) variable(a account) engine.Variable {
+	return engine.Variable{Home: b.host.Home, Name: a.keyVar}
+}
+
+// storedLogin describes Codex's own credential, if it has one.
+func (b *Backend) storedLogin(a account) (api.Credential, bool) {
+	text, err := os.ReadFile(b.loginFile())
+	if store := cmp.Or(a.config.Store, "file"); err != nil && store != "file" {
+		return api.Credential{State: api.AccountUnknown, Source: &store}, true
+	}
+	login := decode[struct {
+		Key    string `json:"OPENAI_API_KEY"`
+		Mode   string `json:"auth_mode"`
+		Tokens struct {
+			Access  string `json:"access_token"`
+			Refresh string `json:"refresh_token"`
+		}
+	}](text)
+	if login.Tokens.Access != "" && login.Mode != "apikey" {
+		life := engine.Lifetime{Expires: expiry(login.Tokens.Access), Renewable: login.Tokens.Refresh != ""}
+		return engine.Credential(api.AuthOAuth, b.loginFile(), life), true
+	}
+	if login.Key != "" {
+		return engine.Credential(api.AuthAPIKey, b.loginFile(), engine.Lifetime{}), true
+	}
+	return api.Credential{}, false
+}
+
+// expiry is that of a JSON Web Token, or the epoch.
+func expiry(token string) time.Time {
+	_, rest, _ := strings.Cut(token, ".")
+	payload, _, _ := strings.Cut(rest, ".")
+	claims, _ := base64.RawURLEncoding.DecodeString(payload)
+	return time.Unix(decode[struct{ Exp int64 }](claims).Exp, 0)
+}
+
+// Roster implements engine.Accounts.
+func (b *Backend) Roster(context.Context) (engine.Roster, error) {
+	if _, err := b.host.Find(program); err != nil {
+		return engine.Roster{}, err
+	}
+	a, err := b.readAccount()
+	if err != nil {
+		return engine.Roster{}, err
+	}
+	var held []api.Credential
+	if a.hasKey {
+		held = append(held, b.variable(a).Credential(api.AuthAPIKey))
+	}
+	if login, ok := b.storedLogin(a); ok {
+		held = append(held, login)
+	}
+	return engine.Roster{Accounts: []api.Account{{
+		Provider: vendor, Label: program.Title, Capabilities: []string{api.AuthOAuth, api.AuthAPIKey}, Credentials: held,
+	}}}, nil
+}
+
+// Payer implements engine.Accounts.
+func (b *Backend) Payer(context.Context, api.Settings) (provider, authType string) {
+	a, _ := b.readAccount() // a broken file names no key
+	if a.keyVar != "" {
+		return vendor, api.AuthAPIKey
+	}
+	login, _ := b.storedLogin(a)
+	return vendor, login.Type()
+}
+
+// Login implements engine.Accounts.
+func (b *Backend) Login(ctx context.Context, _, authType string, user engine.Dialogue) (remark string, err error) {
+	a, err := b.readAccount()
+	switch {
+	case err != nil:
+		return "", err
+	case authType == api.AuthAPIKey && a.keyVar != "": // which is where Codex would look
+		return "", b.variable(a).Login(ctx, program.Title, user)
+	case a.keyVar == apiKeyVar:
+		remark = apiKeyVar + " still wins over this login; `cortex auth logout --backend codex --type api_key` removes it."
+	case !a.usesLogin:
+		remark = fmt.Sprintf("The provider %q in Codex's config.toml does not use this login.", a.provider)
+	}
+	request := object{"type": "apiKey"}
+	if authType == api.AuthAPIKey {
+		request["apiKey"], err = user.Ask(ctx, engine.KeyStep("OpenAI"))
+	} else {
+		request["type"], err = user.Ask(ctx, api.LoginStep{Kind: api.StepChoose, Message: "How do you want to sign in to ChatGPT?", Options: []api.LoginOption{
+			{ID: byDeviceCode, Label: "Type a code on OpenAI's page"},
+			{ID: byBrowser, Label: "Open a link, and paste the address that it ends at"},
+		}})
+	}
+	if err != nil {
+		return "", err
+	}
+	return remark, b.login(ctx, a, request, user)
+}
+
+func (b *Backend) login(ctx context.Context, a account, request object, user engine.Dialogue) error {
+	dir := b.host.Home.Path("tmp", Name+"-login")
+	c, err := b.launch(ctx, a, child.Command{Cwd: dir, Session: "login", Dir: dir})
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	ended := make(chan error, 1)
+	err = c.greet(ctx, func(method string, params []byte) {
+		if method == "account/login/completed" && len(ended) == 0 {
+			ended <- decode[outcome](params).err()
+		}
+	})
+	if err != nil {
+		return err
+	}
+	started, err := call[struct{ AuthURL, VerificationURL, UserCode string }](ctx, c, "account/login/start", request)
+	if err != nil {
+		return err
+	}
+	paste := api.LoginStep{
+		Kind: api.StepEnter, URL: started.AuthURL, Secret: true,
+		Message: "Open the link and sign in. Unless the browser runs on the hub, it ends at a page that cannot load: paste that page's address",
+	}
+	switch request["type"] {
+	case byBrowser:
+		user.Show(paste)
+	case byDeviceCode:
+		user.Show(api.LoginStep{Kind: api.StepLink, Message: "Open the link, sign in, and type the code", URL: started.VerificationURL, DeviceCode: started.UserCode})
+	}
+	for {
+		select {
+		case err := <-ended:
+			return err
+		case address := <-user.Answers:
+			if err := deliver(ctx, started.AuthURL, address); errors.Is(err, errOtherAddress) {
+				paste.Message = "That is not the address that this link ends at. Paste all of it, with its code= and state="
+				user.Show(paste)
+			} else if err != nil {
+				return err
+			}
+		case <-c.Events(): // none is emitted, so Codex has exited
+			return errors.New(c.Close())
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+type outcome struct {
+	Success bool
+	Error   string
+}
+
+func (o outcome) err() error {
+	if o.Success {
+		return nil
+	}
+	return errors.New(cmp.Or(o.Error, "Codex gave no reason"))
+}
+
+var errOtherAddress = errors.New("the address belongs to no such login")
+
+// deliver does what the browser would do on the hub. Only the query is the user's: it goes to the
+// listener that Codex named in its link.
+func deliver(ctx context.Context, link, pasted string) error {
+	_, linkQuery, _ := strings.Cut(link, "?")
+	_, pastedQuery, _ := strings.Cut(pasted, "?")
+	asked, _ := url.ParseQuery(linkQuery) // what is malformed is left out
+	given, _ := url.ParseQuery(pastedQuery)
+	if given.Get("state") != asked.Get("state") {
+		return errOtherAddress
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, asked.Get("redirect_uri"), nil)
+	if err != nil {
+		return err
+	}
+	request.URL.RawQuery = given.Encode()
+	client := http.Client{
+		Transport: &http.Transport{DisableKeepAlives: true},
+		// Codex finishes once its own page of success has been fetched.
+		CheckRedirect: func(next *http.Request, via []*http.Request) error {
+			if next.URL.Scheme != "http" || next.URL.Port() != request.URL.Port() || len(via) > 2 {
+				return http.ErrUseLastResponse
+			}
+			next.URL.Host = request.URL.Host
+			return nil
+		},
+	}
+	reply, err := client.Do(request)
+	if err != nil {
+		return fmt.Errorf("hand the address to Codex: %w", errors.Unwrap(err)) // without the URL, which has the code
+	}
+	return reply.Body.Close()
+}
+
+// Logout implements engine.Accounts.
+func (b *Backend) Logout(ctx context.Context, _, authType string) (remark string, err error) {
+	a, err := b.readAccount()
+	if err != nil {
+		return "", err
+	}
+	if a.hasKey && authType != api.AuthOAuth {
+		err = b.variable(a).Remove()
+	}
+	if login, ok := b.storedLogin(a); ok && (authType == "" || login.Type() == "" || login.Type() == authType) {
+		err = errors.Join(err, b.logout(ctx, a))
+	}
+	return "", err
+}
+
+func (b *Backend) logout(ctx context.Context, a account) error {
+	c, err := b.errand(ctx, a, "login")
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	_, err = call[struct{}](ctx, c, "account/logout", nil)
+	return err
+}
