@@ -34,7 +34,7 @@ type hook struct {
 	injects  bool
 }
 
-func read(dir home.Dir, path string) (hook, error) {
+func read(dir home.Dir, backends []string, path string) (hook, error) {
 	var file struct {
 		Event   string `json:"event"`
 		Matcher string `json:"matcher"`
@@ -63,11 +63,16 @@ func read(dir home.Dir, path string) (hook, error) {
 	if h.event == messageEnd {
 		h.event = turnEnd
 	}
+	if file.Matcher == "*" { // as Claude Code's own hooks have it
+		file.Matcher = ""
+	}
 	switch h.tools, err = regexp.Compile(file.Matcher); {
 	case err != nil:
 		return h, doc.ErrorAt("/matcher", `"matcher": %w`, err)
 	case !slices.Contains([]string{beforeTool, afterTool, turnEnd}, h.event):
 		return h, doc.ErrorAt("/event", `"event" must be %s, %s or %s, not %.80q`, beforeTool, afterTool, turnEnd, file.Event)
+	case slices.ContainsFunc(h.backends, func(name string) bool { return !slices.Contains(backends, name) }):
+		return h, doc.ErrorAt("/scope/backends", `"backends" may list %q, not %.80q`, backends, h.backends)
 	case (file.Run.Command == "") == (file.Run.Script == ""):
 		return h, doc.ErrorAt("/run", `"run" needs either "command" or "script"`)
 	case file.Run.Seconds < 0 || file.Run.Seconds > maxSeconds:

@@ -29,8 +29,8 @@ type Hooks struct {
 }
 
 // New returns the hooks of a home, whose commands start from env.
-func New(dir home.Dir, env []string) *Hooks {
-	files := live.NewFolder(dir, dir.Config("hooks"), ".json", func(path string) (hook, error) { return read(dir, path) })
+func New(dir home.Dir, env, backends []string) *Hooks {
+	files := live.NewFolder(dir, dir.Config("hooks"), ".json", func(path string) (hook, error) { return read(dir, backends, path) })
 	return &Hooks{dir: dir, env: env, files: files}
 }
 
@@ -89,9 +89,26 @@ func describe(event string, call api.ToolUse) (about payload, names []string) {
 	return payload{"hook_event_name": event, "tool_name": name, "tool_input": input, "tool_use_id": call.ID}, names
 }
 
-// A verdict is what a hook may print.
+// A verdict is what a hook may print, in the forms that Claude Code's own hooks use.
 type verdict struct {
-	Specific struct{ PermissionDecision, PermissionDecisionReason, AdditionalContext string } `json:"hookSpecificOutput"`
+	Specific         *struct{ PermissionDecision, PermissionDecisionReason, AdditionalContext string } `json:"hookSpecificOutput"`
+	Decision, Reason string
+}
+
+// readVerdict looks at the whole output and then at its last line, as a script may print other things first.
+func readVerdict(stdout string) (v verdict) {
+	if json.Unmarshal([]byte(stdout), &v) != nil {
+		_ = json.Unmarshal([]byte(stdout[strings.LastIndexByte(stdout, '\n')+1:]), &v) // other output is no verdict
+	}
+	return v
+}
+
+// refuses takes "ask" for a no, as nobody has said yes.
+func (v verdict) refuses() (reason string, refused bool) {
+	if v.Specific != nil && slices.Contains([]string{"deny", "ask"}, strings.ToLower(v.Specific.PermissionDecision)) {
+		return v.Specific.PermissionDecisionReason, true
+	}
+	return v.Reason, strings.EqualFold(v.Decision, "block")
 }
 
 // Before implements engine.Hooks. A hook that fails or hangs refuses the call, as a guard should; one
@@ -99,17 +116,16 @@ type verdict struct {
 func (s Scope) Before(ctx context.Context, call api.ToolUse) string {
 	about, names := describe("PreToolUse", call)
 	for _, k := range s.matching(beforeTool, names...) {
-		var v verdict
 		stdout, err := s.run(ctx, k, about)
-		_ = json.Unmarshal([]byte(stdout), &v) // other output is no verdict
+		reason, refused := readVerdict(stdout).refuses()
 		refusal := "The hook " + filepath.Base(k.path) + " refused this call: "
 		switch {
 		case errors.Is(err, errCannotRun):
 			s.report(k, err)
 		case err != nil:
 			return refusal + err.Error()
-		case v.Specific.PermissionDecision == "deny":
-			return refusal + v.Specific.PermissionDecisionReason
+		case refused:
+			return refusal + reason
 		}
 	}
 	return ""
@@ -124,9 +140,8 @@ func (s Scope) After(ctx context.Context, call api.ToolUse, result string) strin
 	maps.Copy(about, payload{"tool_response": result, "is_error": call.Failed})
 	var remarks []string
 	for _, k := range s.matching(afterTool, names...) {
-		var v verdict
 		remark, err := s.run(ctx, k, about)
-		if json.Unmarshal([]byte(remark), &v) == nil {
+		if v := readVerdict(remark); v.Specific != nil {
 			remark = v.Specific.AdditionalContext
 		}
 		if err != nil && ctx.Err() == nil {
