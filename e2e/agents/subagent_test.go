@@ -86,7 +86,7 @@ on no such role
 	call agent {"parallel": [{"description": "1", "prompt": "unreached", "subagent_type": "plan"}, {"description": "2", "prompt": "x", "subagent_type": "wizard"}]}
 	say refused`)
 	h.write(".cortex/config/agents/a.md", "\uFEFF---\r\nname: reviewer\r\ndescription: Reviews.\r\nmodel: mock/m2:high\r\ntools: Read, remote_read\r\n---\r\nBe severe.\r\n")
-	h.write(".cortex/config/agents/b.md", "---\nname: explore\ndescription: Mine.\n---\nBe curious.\n")
+	h.write(".cortex/config/agents/b.md", "---\nname: Explore\ndescription: Mine.\nmodel: inherit\n---\nBe curious.\n")
 	h.write(".cortex/config/agents/broken.md", "---\nname: [oops\n---\n")
 	session := h.send("", api.Input{Text: "in order", Settings: api.Settings{Backend: "claude", Model: "haiku"}})
 	h.holds(h.result(session), "second link after <heard: first link>")
@@ -99,7 +99,7 @@ on no such role
 	h.holds(h.read(".cortex/data/notices.jsonl"), "broken.md")
 
 	h.holds(h.result(h.submit(session.Session, "with a break")), "scripted failure", "Not run")
-	h.holds(h.result(h.submit(session.Session, "no such role")), "task 2", "explore, general-purpose, plan, reviewer")
+	h.holds(h.result(h.submit(session.Session, "no such role")), "task 2", "Explore, general-purpose, plan, reviewer")
 	if slices.ContainsFunc(h.model.Requests(), func(r model.Request) bool { return r.Prompt == "unreached" }) {
 		t.Error("a task ran that should not have")
 	}

@@ -62,6 +62,9 @@ func parseRole(text []byte) (r role, err error) {
 	body, err := frontmatter.MustParse(bytes.NewReader(text), &r, frontmatter.NewFormat("---", "---", func(head []byte, v any) error {
 		return yaml.Unmarshal(append([]byte("\n"), head...), v) // so that an error's line is the file's
 	}))
+	if r.Model == "inherit" { // as Claude Code's own role files have it
+		r.Model = ""
+	}
 	switch r.body = strings.TrimSpace(strings.ReplaceAll(string(body), "\r\n", "\n")); {
 	case errors.Is(err, frontmatter.ErrNotFound):
 		return r, errors.New("it must begin with front matter, between two lines of ---")
@@ -103,7 +106,7 @@ func (p *Pool) roles() []role {
 	roles := slices.Clone(builtinRoles())
 	own, _ := p.files.All() // each broken file has had its notice
 	for _, r := range own {
-		if i := slices.IndexFunc(roles, func(other role) bool { return other.Name == r.Name }); i >= 0 {
+		if i := slices.IndexFunc(roles, func(other role) bool { return strings.EqualFold(other.Name, r.Name) }); i >= 0 {
 			roles[i] = r
 		} else {
 			roles = append(roles, r)
