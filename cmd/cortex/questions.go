@@ -88,14 +88,26 @@ func describeInquiry(q api.Inquiry) string {
 }
 
 func describeItem(item api.Item) string {
-	text := strings.TrimPrefix(item.Header+": "+item.Question, ": ")
+	lines := []string{strings.TrimPrefix(item.Header+": "+item.Question, ": ")}
 	if item.MultiSelect {
-		text += " (any of these)"
+		lines[0] += " (any of these)"
 	}
 	for i, option := range item.Options {
-		text += strings.TrimSuffix(fmt.Sprintf("\n  %d. %s: %s", i+1, option.Label, option.Description), ": ")
+		mark := "-"
+		if isNumbered(item) {
+			mark = strconv.Itoa(i+1) + "."
+		}
+		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("  %s %s: %s", mark, option.Label, option.Description), ": "))
 	}
-	return printable(text, "\n\t") + "\n"
+	return printable(strings.Join(lines, "\n"), "\n\t") + "\n"
+}
+
+// isNumbered is false if an option is itself a number: of 2, 4 and 8, the answer "2" could mean two of them.
+func isNumbered(item api.Item) bool {
+	return !slices.ContainsFunc(item.Options, func(o api.Option) bool {
+		_, err := strconv.Atoi(strings.TrimSpace(o.Label))
+		return err == nil
+	})
 }
 
 // readResponse reads what was typed: a line for each item, or one for a yes or no. The runner judges the result.
@@ -120,7 +132,7 @@ func readResponse(q api.Inquiry, lines []string) (response api.Response) {
 // pickOptions turns numbers into labels, and leaves other words as they are.
 func pickOptions(item api.Item, line string) string {
 	numbers := strings.Fields(strings.ReplaceAll(width.Narrow.String(line), ",", " "))
-	if len(numbers) > 1 && !item.MultiSelect || slices.ContainsFunc(item.Options, func(o api.Option) bool { return o.Label == line }) {
+	if len(numbers) > 1 && !item.MultiSelect || !isNumbered(item) {
 		return line
 	}
 	var labels []string

@@ -18,6 +18,9 @@ on The user answered
 on ask me
 	call cortex_ask_user {"questions": [{"question": "Which GPUs?", "multiSelect": true, "options": [{"label": "A100"}, {"label": "H100"}, {"label": "T4"}]}, {"question": "Why?"}]}
 	say got it
+on how many
+	call cortex_ask_user {"questions": [{"question": "GPUs?", "options": [{"label": "2"}, {"label": "4"}, {"label": "8"}]}]}
+	say got it
 on no hurry
 	call cortex_ask_user {"questions": [{"question": "Tea?"}], "blocking": false}
 	say asked
@@ -40,6 +43,12 @@ func TestQuestionsAndPlans(t *testing.T) {
 		h.holds(h.run("questions")+h.run("sessions"), q.ID, "2. H100", "asking")
 		h.run("answer", q.ID, "１，2", "speed")
 		h.holds(h.result(turn), "Q: Which GPUs?\nA: A100, H100\nQ: Why?\nA: speed")
+
+		turn = h.submit(turn.Session, "how many")
+		q = h.inquiry(turn)
+		h.holds(h.run("questions"), "GPUs?\n  - 2\n  - 4\n")
+		h.run("answer", q.ID, "1")
+		h.holds(h.result(turn), "A: 1")
 
 		turn = h.submit(turn.Session, "make a plan")
 		q = h.inquiry(turn)
