@@ -5,6 +5,7 @@ import (
 	"context"
 	"flag"
 	"strconv"
+	"strings"
 
 	"github.com/peterbourgon/ff/v3/ffcli"
 
@@ -39,6 +40,9 @@ func initCommand(dir home.Dir) *ffcli.Command {
 				addr, err := setup.ParseLoopback(*mcpAddr)
 				if err != nil {
 					return usagef("--mcp-addr: %w", err)
+				}
+				if strings.HasSuffix(addr, ":0") {
+					return usagef("--mcp-addr: systemd cannot listen on port 0; name one, as in %s", setup.DefaultMCPAddr)
 				}
 				settings[setup.MCPAddrVariable] = addr
 			}
