@@ -44,7 +44,7 @@ func dispatch(ctx context.Context, args []string) error {
 }
 
 func deviceCommands(dir home.Dir) []*ffcli.Command {
-	gateway := api.NewGateway(dir)
+	gateway := guardedGateway(dir)
 	return []*ffcli.Command{devicesCommand(gateway, api.NewLifecycle(dir)), clientCommand(dir), execCommand(gateway), jobsCommand(gateway), callCommand(gateway), auditCommand(gateway)}
 }
 

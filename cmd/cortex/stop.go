@@ -40,8 +40,18 @@ func stopCommand(runner *api.Runner, gateway *api.Gateway) *ffcli.Command {
 			if err := showStopped(stopped, *asJSON); err != nil || !*all {
 				return err
 			}
+			warnOfWakeUps(ctx, runner)
 			return (&jobQuery{Caller: api.Caller{Gateway: gateway, Name: caller}, asJSON: asJSON}).list(ctx, true)
 		},
+	}
+}
+
+func warnOfWakeUps(ctx context.Context, runner *api.Runner) {
+	waitpoints, _ := runner.Waitpoints(ctx, api.WaitpointQuery{}) // the stop stands either way
+	for _, w := range waitpoints {
+		if w.State == api.WaitpointArmed {
+			say("%q can still wake session %s; `cortex waitpoints cancel %s` prevents that", w.Label, w.Session, w.ID)
+		}
 	}
 }
 

@@ -1,11 +1,13 @@
 package agents
 
 import (
+	"os"
 	"strings"
 	"testing"
 
 	"cortex/lib/api"
 	"cortex/lib/cortextest"
+	"cortex/lib/wire"
 )
 
 func TestHooks(t *testing.T) {
@@ -67,6 +69,15 @@ on run it
 on write it
 	call remote_write {"device": "lab", "file_path": "$WORK/lab/ran", "content": "x"}
 	say done
+on from the shell
+	shell cd $WORK; ./cortex cp lab:notes copy; ./cortex exec lab -- touch ran; ./cortex cp copy lab:ran
+	say done
+on copy it
+	shell $WORK/cortex cp $WORK/copy lab:copied
+	say done
+on list them
+	call list_devices {}
+	say done
 on read it
 	call remote_read {"device": "lab", "file_path": "$WORK/lab/notes"}
 	say done`, func(h *hub) {
@@ -75,8 +86,15 @@ on read it
 		turn := h.submit("", "read it")
 		h.holds(h.result(turn), "people may")
 		h.holds(h.result(h.submit(turn.Session, "run it"))+h.result(h.submit(turn.Session, "write it")), "read-only")
+		h.holds(h.result(h.submit(turn.Session, "list them")), "/lab, read-only")
+		h.check(os.Symlink(h.Command("cortex").Path, h.work+"/cortex")) // a login shell may reset PATH
+		h.holds(h.result(h.submit(turn.Session, "from the shell")), "read-only")
 
 		h.Register("lab", h.work+"/lab", map[string]any{"access": "ask"})
+		turn = h.submit(turn.Session, "copy it")
+		h.holds(h.inquiry(turn).Detail, "cortex cp "+h.work+"/copy lab:copied")
+		h.run("answer", h.inquiry(turn).ID, "yes")
+		h.holds(h.read("lab/copied"), "people may")
 		turn = h.submit(turn.Session, "run it")
 		h.holds(h.inquiry(turn).Detail, "echo x >> ran")
 		h.run("answer", h.inquiry(turn).ID, "no")
@@ -90,8 +108,8 @@ on read it
 			h.t.Fatal("it ran without a yes")
 		}
 		turn = h.submit(turn.Session, "run it")
-		h.run("answer", h.inquiry(turn).ID, "yes")
-		h.wantEnd(turn, api.TurnCompleted)
+		h.run("answer", h.inquiry(turn).ID, "yes, but only this once")
+		h.holds(h.result(turn), "but only this once")
 		h.holds(h.read("lab/ran"), "x")
 	})
 }
@@ -117,10 +135,18 @@ func TestStopAllListsTheJobsLeft(t *testing.T) {
 	defer h.run("jobs", "kill", running)
 	h.run("jobs", "wait", strings.TrimSpace(ended))
 	turns := []api.Receipt{h.submit("", "stall"), h.submit("", "stall")}
-	listed := h.run("stop", "--all")
-	h.holds(listed, running)
-	h.lacks(listed, strings.TrimSpace(ended))
+	h.write(".cortex/config/hooks/end.json", `{"event": "agent:turn-end", "run": {"command": "echo $$ > $WORK/hook.pid; sleep 600", "timeout": 600}}`)
+	w, err := h.runner.CreateWaitpoint(h.ctx, api.WaitpointRequest{Session: h.ask("", "hello").Session, Secret: wire.NewSecret(), Label: "x", Intent: "x"})
+	h.check(err)
+	hook := h.pidIn("hook.pid")
+	out := h.cortex("stop", "--all")
+	h.holds(out.stdout, running)
+	h.lacks(out.stdout, strings.TrimSpace(ended))
+	h.holds(out.stderr, "waitpoints cancel "+w.ID)
 	for _, turn := range turns {
 		h.wantEnd(turn, api.TurnStopped)
+	}
+	if cortextest.Alive(hook) {
+		t.Error("a hook is left that could begin a turn")
 	}
 }

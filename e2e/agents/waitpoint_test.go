@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -38,12 +39,19 @@ func (h *hub) woken(last api.Receipt) (api.Receipt, string) {
 	return last, prompt.Text
 }
 
-// created returns what wait_create answered in a turn.
+// created returns what wait_create told the model in a turn, which alone hears the secret.
 func (h *hub) created(turn api.Receipt) (w api.NewWaitpoint) {
 	h.t.Helper()
-	result := h.result(turn)
-	if err := json.Unmarshal([]byte(result), &w); err != nil {
-		h.t.Fatalf("wait_create answered %q", result)
+	kept := h.result(turn)
+	if err := json.Unmarshal([]byte(kept), &w); err != nil || w.Secret != "[secret]" {
+		h.t.Fatalf("wait_create answered %q", kept)
+	}
+	for _, request := range h.model.Requests() {
+		if told := strings.Join(request.Results, ""); strings.Contains(told, w.ID) {
+			secret := regexp.MustCompile(`wpsecret[A-Z2-7]{26}`).FindString(told)
+			h.check(json.Unmarshal([]byte(strings.ReplaceAll(kept, "[secret]", secret)), &w))
+			break
+		}
 	}
 	return w
 }
@@ -139,6 +147,8 @@ on start serving
 		h.holds(prompt, words...)
 	}
 
+	h.run("exec", "lab", "--", "true", w.Secret)
+	h.lacks(h.read(".cortex/data/audit.jsonl")+h.run("events", "--json"), w.Secret)
 	h.holds(h.refused(2, "signal"), "CORTEX_SIGNAL_ID")
 	h.holds(h.refused(1, "signal", "--id", w.ID, "--secret", "wrong"), "not the secret")
 	h.holds(h.refused(1, "signal", "--id", w.ID, "--secret", w.Secret, "--data", strings.Repeat("x", 70_000)), "at most 64 KiB")

@@ -12,10 +12,14 @@ import (
 )
 
 // Gateway is the client of cortex-gateway.
-type Gateway struct{ *client }
+type Gateway struct {
+	*client
+	// Guard, unless it is nil, may refuse a run before anything is sent.
+	Guard func(context.Context, Request) error
+}
 
 // NewGateway returns a client for the hub in dir. It connects on use.
-func NewGateway(dir home.Dir) *Gateway { return &Gateway{newClient(dir, "gateway")} }
+func NewGateway(dir home.Dir) *Gateway { return &Gateway{client: newClient(dir, "gateway")} }
 
 // Codes of the gateway's errors. A failed run can also have one of wire's.
 const (

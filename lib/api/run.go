@@ -57,6 +57,11 @@ func (g *Gateway) Run(ctx context.Context, req Request) error {
 	if len(req.Action) > maxAction {
 		return &Error{Message: fmt.Sprintf("an action's name has at most %d bytes", maxAction)}
 	}
+	if g.Guard != nil {
+		if err := g.Guard(ctx, req); err != nil {
+			return err
+		}
+	}
 	link, clock, err := g.dialDevice(ctx, req, false)
 	if err != nil {
 		return err

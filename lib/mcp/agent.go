@@ -87,7 +87,7 @@ func (s *server) addAgentTools(ctx context.Context) {
 }
 
 func (s *server) delegate(ctx context.Context, _ *sdk.CallToolRequest, in agentInput) (*sdk.CallToolResult, error) {
-	d := api.Delegation{ID: newID("ag"), Tasks: append(in.Parallel, in.Chain...), Chain: len(in.Chain) > 0, Background: in.Background}
+	d := api.Delegation{ID: api.NewShortID("ag"), Tasks: append(in.Parallel, in.Chain...), Chain: len(in.Chain) > 0, Background: in.Background}
 	single := in.Prompt != ""
 	if single == (len(d.Tasks) > 0) || len(in.Parallel) > 0 && d.Chain {
 		return nil, errors.New("give exactly one of: a task (description, prompt, subagent_type), parallel, or chain")

@@ -11,6 +11,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"cortex/lib/api"
+	"cortex/lib/machines"
 	"cortex/lib/wire"
 )
 
@@ -64,7 +65,12 @@ func describeDevice(d api.Device) string {
 	if system == wire.PlatformWindows {
 		system = "Windows"
 	}
-	return fmt.Sprintf("%s: %s, %s, %s, %s", d.Name, state, system, gpus(d.GPUCount), d.Dir)
+	return fmt.Sprintf("%s: %s, %s, %s, %s%s", d.Name, state, system, gpus(d.GPUCount), d.Dir, accessNotes[d.Access])
+}
+
+var accessNotes = map[string]string{
+	machines.AccessReadOnly: ", read-only",
+	machines.AccessAsk:      ", each command and write waits for the user's yes",
 }
 
 // describeProbe keeps to one line, as offset counts lines.

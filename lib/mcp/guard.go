@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,9 +20,6 @@ import (
 // maxShown bounds what a person or a hook is shown of a call.
 const maxShown = 200_000
 
-// newID returns an id that is short enough to type.
-func newID(prefix string) string { return prefix + "_" + strings.ToLower(rand.Text()[:10]) }
-
 func (s *server) offers(tool string) bool {
 	return s.options.Tools == "" || slices.Contains(strings.Split(s.options.Tools, ","), tool)
 }
@@ -32,17 +28,21 @@ func (s *server) offers(tool string) bool {
 func (s *server) guarded(ctx context.Context, call *sdk.CallToolRequest, perform func() *sdk.CallToolResult) *sdk.CallToolResult {
 	hook := api.HookCall{Tool: api.ToolUse{Name: call.Params.Name, Input: call.Params.Arguments}, Subagent: s.options.Subagent}
 	if s.options.Hooks {
-		hook.Tool.ID = newID("call")
+		hook.Tool.ID = api.NewShortID("call")
 		if refusal, err := s.runner.RunHooks(ctx, string(s.session), hook); err != nil {
 			return failure(fmt.Errorf("not run, as the hooks could not be asked: %w", err))
 		} else if refusal != "" {
 			return failure(errors.New(refusal))
 		}
 	}
-	if err := s.checkAccess(ctx, call); err != nil {
+	comment, err := s.checkAccess(ctx, call)
+	if err != nil {
 		return failure(err)
 	}
 	result := perform()
+	if comment != "" {
+		result.Content = append(result.Content, &sdk.TextContent{Text: comment})
+	}
 	if s.options.Hooks && ctx.Err() == nil {
 		var text string
 		for _, part := range result.Content {
@@ -66,11 +66,14 @@ func change(call *sdk.CallToolRequest) api.Inquiry {
 		Old                              string     `json:"old_string"`
 		New                              string     `json:"new_string"`
 		All                              bool       `json:"replace_all"`
+		Background                       bool       `json:"run_in_background"`
 		Job                              wire.JobID `json:"id"`
 	}
 	_ = json.Unmarshal(call.Params.Arguments, &in) // they have passed the tool's schema
 	var verb, detail string
 	switch tool := call.Params.Name; {
+	case tool == "remote_bash" && in.Background:
+		verb, detail = "Start a background job", in.Command
 	case tool == "remote_bash":
 		verb, detail = "Run a command", in.Command
 	case tool == "remote_write":
@@ -86,32 +89,23 @@ func change(call *sdk.CallToolRequest) api.Inquiry {
 	default:
 		return api.Inquiry{}
 	}
-	return api.Inquiry{Kind: api.InquiryApproval, Device: in.Device, Title: fmt.Sprintf("%s on %s?", verb, in.Device), Detail: wire.Shorten(detail, maxShown)}
+	return api.Inquiry{Device: in.Device, Title: fmt.Sprintf("%s on %s?", verb, in.Device), Detail: wire.Shorten(detail, maxShown)}
 }
 
 func marked(mark, text string) string { return mark + strings.ReplaceAll(text, "\n", "\n"+mark) }
 
-func (s *server) checkAccess(ctx context.Context, call *sdk.CallToolRequest) error {
+// checkAccess returns what the user has added to a yes.
+func (s *server) checkAccess(ctx context.Context, call *sdk.CallToolRequest) (remark string, err error) {
 	q := change(call)
 	if q.Device == "" {
-		return nil
+		return "", nil
 	}
-	switch access, err := s.access.of(ctx, s, q.Device); {
-	case err != nil:
-		return err
-	case access == machines.AccessReadOnly:
-		return fmt.Errorf("not run: the user has made %s read-only, so it takes no commands or writes from agents. Do not look for a way around that", q.Device)
-	case access != machines.AccessAsk:
-		return nil
+	access, err := s.access.of(ctx, s, q.Device)
+	if err != nil {
+		return "", err
 	}
-	q.ID, q.Session = newID("q"), string(s.session)
-	switch q, err := s.runner.Inquire(ctx, q); {
-	case err != nil:
-		return fmt.Errorf("not run: it needs the user's yes, and they could not be asked: %w", err)
-	case !q.Approved():
-		return fmt.Errorf("not run: %s needs the user's yes for each command and write. %s", q.Device, q.Outcome())
-	}
-	return nil
+	q.Session = string(s.session)
+	return s.runner.Admit(ctx, access, q)
 }
 
 // An accessCache asks the gateway, which has the last good registry, only when the file has changed.

@@ -3,7 +3,6 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -59,10 +58,11 @@ func (s *server) armWake(ctx context.Context, in bashInput) (*wire.JobWake, erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, runnerPatience)
 	defer cancel()
-	label := cmp.Or(strings.TrimSpace(in.Description), strings.Join(strings.Fields(in.Command), " "))
+	command := wire.BlankSecrets(strings.TrimSpace(in.Command))
+	label := cmp.Or(strings.TrimSpace(in.Description), strings.Join(strings.Fields(command), " "))
 	w, err := s.runner.CreateWaitpoint(ctx, api.WaitpointRequest{
-		Session: string(s.session), Secret: rand.Text(), Device: in.Device, ForJob: true,
-		Label: wire.Shorten(label, 100), Intent: wire.Shorten(strings.TrimSpace(in.Command), 2000),
+		Session: string(s.session), Secret: wire.NewSecret(), Device: in.Device, ForJob: true,
+		Label: wire.Shorten(label, 100), Intent: wire.Shorten(command, 2000),
 	})
 	switch {
 	case api.HasCode(err, api.CodeNoSession) || api.HasCode(err, api.CodeNotRunning):

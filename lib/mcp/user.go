@@ -87,7 +87,7 @@ func (s *server) addUserTools() {
 }
 
 func (s *server) inquire(ctx context.Context, q api.Inquiry) (*sdk.CallToolResult, error) {
-	q.ID, q.Session = newID("q"), string(s.session)
+	q.ID, q.Session = api.NewShortID("q"), string(s.session)
 	q, err := s.runner.Inquire(ctx, q)
 	return reported(api.Report{Text: q.Outcome(), Failed: q.Answer == nil && q.Status != api.InquiryOpen}, err)
 }
@@ -117,6 +117,6 @@ func (s *server) sendFiles(ctx context.Context, _ *sdk.CallToolRequest, in sendI
 	if in.Path != "" {
 		in.Files = []api.SentFile{in.SentFile}
 	}
-	sent, err := s.runner.SendFiles(ctx, string(s.session), api.Parcel{Key: newID("file"), Device: in.Device, Files: in.Files, Caption: in.Caption})
+	sent, err := s.runner.SendFiles(ctx, string(s.session), api.Parcel{Key: api.NewShortID("file"), Device: in.Device, Files: in.Files, Caption: in.Caption})
 	return textResult("Sent. The hub keeps copies:\n" + strings.Join(sent, "\n")), err
 }

@@ -3,7 +3,6 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"cortex/lib/api"
+	"cortex/lib/wire"
 )
 
 // maxWaitpointsShown bounds the list of wait_check.
@@ -76,7 +76,7 @@ func (s *server) addWaitTools() {
 func (s *server) createWaitpoint(ctx context.Context, _ *sdk.CallToolRequest, in waitInput) (*sdk.CallToolResult, error) {
 	quorum, _ := in.Quorum.(float64) // "all" is the default
 	created, err := s.runner.CreateWaitpoint(ctx, api.WaitpointRequest{
-		Session: string(s.session), Secret: rand.Text(), Label: in.Label, Intent: in.Intent, Device: in.Device,
+		Session: string(s.session), Secret: wire.NewSecret(), Label: in.Label, Intent: in.Intent, Device: in.Device,
 		Members: in.Members, Quorum: int(min(quorum, 1<<30)), FailFast: in.FailFast, MaxSignals: in.MaxSignals, Hours: in.Hours,
 	})
 	if err != nil {

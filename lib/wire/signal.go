@@ -1,7 +1,9 @@
 package wire
 
 import (
+	"crypto/rand"
 	"encoding/json"
+	"regexp"
 	"time"
 )
 
@@ -30,6 +32,16 @@ type Signal struct {
 	Secret string `json:"secret"`
 	Report
 }
+
+const secretPrefix = "wpsecret"
+
+var secrets = regexp.MustCompile(secretPrefix + "[A-Z2-7]+")
+
+// NewSecret returns a waitpoint's secret, which BlankSecrets knows by its prefix.
+func NewSecret() string { return secretPrefix + rand.Text() }
+
+// BlankSecrets takes waitpoints' secrets out of text that is to be kept or shown. JSON stays valid.
+func BlankSecrets(text string) string { return secrets.ReplaceAllLiteralString(text, "[secret]") }
 
 // A Report is what a signal has to tell.
 type Report struct {

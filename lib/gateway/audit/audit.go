@@ -47,7 +47,7 @@ func (l *Log) Start(id wire.ID, who api.AuditRecord, spec wire.Spec) error {
 		entry.Event = eventResume
 	}
 	entry.ID, entry.StartedAt, entry.Action = id.Short(), time.Now(), spec.Action
-	entry.Subject = cmp.Or(wire.Subject(spec.Params), spec.Subject)
+	entry.Subject = wire.BlankSecrets(cmp.Or(wire.Subject(spec.Params), spec.Subject))
 	if err := l.file.Append(entry); err != nil {
 		return fmt.Errorf("cannot write the audit log: %w", err)
 	}

@@ -19,6 +19,10 @@ type helper struct {
 func (s *Session) Go(work func(context.Context)) (cancel context.CancelCauseFunc, done <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.goLocked(work)
+}
+
+func (s *Session) goLocked(work func(context.Context)) (cancel context.CancelCauseFunc, done <-chan struct{}) {
 	ctx, cancel := context.WithCancelCause(s.store.ctx)
 	h := &helper{cancel, make(chan struct{})}
 	s.helpers[h] = true

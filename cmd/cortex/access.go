@@ -1,0 +1,43 @@
+package main
+
+import (
+	"context"
+	"os"
+	"slices"
+
+	"github.com/kballard/go-shellquote"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/wire"
+)
+
+var changingActions = []string{
+	wire.ActionExec, wire.ActionBash, wire.ActionWrite, wire.ActionEdit, wire.ActionCopyReceive, wire.ActionJobStart, wire.ActionJobKill,
+}
+
+// guardedGateway heeds the devices' access in an agent's shell, where `cortex cp` is the natural way to move a file.
+func guardedGateway(dir home.Dir) *api.Gateway {
+	gateway, session := api.NewGateway(dir), os.Getenv(api.AgentVariable)
+	if session == "" {
+		return gateway
+	}
+	gateway.Guard = func(ctx context.Context, req api.Request) error {
+		if !slices.Contains(changingActions, req.Action) {
+			return nil
+		}
+		devices, err := gateway.Devices(ctx)
+		i := slices.IndexFunc(devices, func(d api.Device) bool { return d.Name == req.Device })
+		if i < 0 {
+			return err
+		}
+		remark, err := api.NewRunner(dir).Admit(ctx, devices[i].Access, api.Inquiry{
+			Session: session, Device: req.Device, Title: "Let this act on " + req.Device + "?", Detail: "cortex " + shellquote.Join(os.Args[1:]...),
+		})
+		if remark != "" {
+			say("%s", remark)
+		}
+		return err
+	}
+	return gateway
+}
