@@ -16,6 +16,7 @@ import (
 	"cortex/lib/api"
 	"cortex/lib/clip"
 	"cortex/lib/runner/cost"
+	"cortex/lib/wire"
 )
 
 // What the journal keeps of an event, in characters. The model has it whole.
@@ -80,7 +81,10 @@ func (s *Session) fileLocked(e api.Event) error {
 func abridge(e api.Event) api.Event {
 	limit := textKept
 	if e.Type == api.EventToolResult {
-		limit = toolResultKept
+		limit, e.Text = toolResultKept, wire.BlankSecrets(e.Text)
+	}
+	if len(e.Tool.Input) > 0 {
+		e.Tool.Input = json.RawMessage(wire.BlankSecrets(string(e.Tool.Input)))
 	}
 	e.Text = cut(e.Text, limit)
 	if len(e.Tool.Input) > textKept || len(e.Tool.Input) > 0 && !json.Valid(e.Tool.Input) {
@@ -152,7 +156,9 @@ func (s *Session) endRunningLocked(end api.Event) error {
 	if err := s.recordLocked(end); err != nil {
 		return err
 	}
-	s.store.spawn(func() { s.store.config.Ended(s.store.ctx, Ending{Event: end, Prompt: t.prompt, Settings: t.settings}) })
+	s.goLocked(func(ctx context.Context) {
+		s.store.config.Ended(ctx, Ending{Event: end, Prompt: t.prompt, Settings: t.settings})
+	})
 	return nil
 }
 

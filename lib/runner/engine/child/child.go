@@ -79,7 +79,7 @@ func (h Host) Start(ctx context.Context, c Command) (*Process, error) {
 	p.tree, err = h.Launcher.Start(ctx, proctree.Command{
 		Name:   c.Session,
 		Argv:   append([]string{path}, c.Args...),
-		Env:    slices.Concat(h.Env, c.Env),
+		Env:    slices.Concat(h.Env, c.Env, []string{api.AgentVariable + "=" + c.Session}),
 		Dir:    c.Cwd,
 		Lock:   filepath.Join(c.Dir, "engine.lock"),
 		Stderr: &p.stderr,
