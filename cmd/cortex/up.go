@@ -25,10 +25,11 @@ func upCommand(dir home.Dir) *ffcli.Command {
 	deviceAddr := flags.String("device-addr", setup.DefaultAddr, "the `address` that devices connect to; port 0 picks a free one")
 	allowPlain := flags.Bool("allow-plain", false, allowPlainHelp)
 	mcpAddr := flags.String("mcp-addr", "", "the loopback `address` that MCP clients connect to (default "+setup.DefaultMCPAddr+", if it is free)")
+	proxyAddr := flags.String("proxy-addr", "", "a loopback `address` for the model proxy, such as :9880, for the pi in your terminal")
 	greet := flags.Bool("greet", false, "run one command on this machine, and say what to try next")
 	return &ffcli.Command{
 		Name:       "up",
-		ShortUsage: "cortex up [--device-addr ADDR] [--allow-plain] [--mcp-addr ADDR] [--greet]",
+		ShortUsage: "cortex up [--device-addr ADDR] [--allow-plain] [--mcp-addr ADDR] [--proxy-addr ADDR] [--greet]",
 		ShortHelp:  "run the hub in the foreground, without systemd",
 		FlagSet:    flags,
 		Exec: noOperands(func(ctx context.Context) error {
@@ -57,6 +58,9 @@ func upCommand(dir home.Dir) *ffcli.Command {
 			} else {
 				return &api.Error{Message: "cannot listen for MCP clients: " + err.Error(), Hint: "choose another port with --mcp-addr"}
 			}
+			if err := bindProxy(hub, *proxyAddr); err != nil {
+				return err
+			}
 			hub.Start(map[string][]string{"gateway": {fmt.Sprintf("--allow-plain=%t", *allowPlain)}, "mcp": {"--http"}})
 			say("the hub is up in %s; devices connect to %s", dir, hub.DeviceAddr)
 			if *greet {
@@ -66,6 +70,21 @@ func upCommand(dir home.Dir) *ffcli.Command {
 			return nil
 		}),
 	}
+}
+
+func bindProxy(hub *launcher.Hub, text string) error {
+	if text == "" {
+		return nil
+	}
+	addr, err := setup.ParseLoopback(text)
+	if err != nil {
+		return usagef("--proxy-addr: %w", err)
+	}
+	bound, err := hub.BindProxy(addr)
+	if err == nil {
+		say("the model proxy is at http://%s", bound)
+	}
+	return err
 }
 
 // showAround proves the path to the hub's own device with a real command.

@@ -83,6 +83,15 @@ func (h *Hub) bindPort(addr string) error {
 	return h.keep("gateway", l, l.(*net.TCPListener).File)
 }
 
+// BindProxy takes the port on which the runner serves its model proxy to the user's own programs.
+func (h *Hub) BindProxy(addr string) (net.Addr, error) {
+	l, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen for the model proxy: %w", err)
+	}
+	return l.Addr(), h.keep("runner", l, l.(*net.TCPListener).File)
+}
+
 func (h *Hub) keep(daemon string, l net.Listener, open func() (*os.File, error)) error {
 	file, err := open()
 	h.sockets[daemon] = append(h.sockets[daemon], file)

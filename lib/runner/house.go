@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"time"
 
 	"cortex/lib/home"
@@ -17,18 +19,22 @@ const sweepEvery = time.Hour
 func (r *runner) problem() error {
 	_, envErr := r.dir.Env()
 	return errors.Join(envErr, r.settings.Problem(), r.selector.Problem(), r.outfitter.Problem(), r.hooks.Problem(),
-		r.subagents.Problem(), r.sessions.Problem())
+		r.subagents.Problem(), r.sessions.Problem(), r.proxy.Problem(), r.throttle.Problem())
 }
 
 // keepHouse acts on edits of the config, and sweeps every hour.
 func (r *runner) keepHouse(ctx context.Context) {
 	settings, edited := home.SettingsPath(r.dir), make(chan struct{}, 1)
-	err := service.Watch(ctx, func() {
+	note := func() {
 		select {
 		case edited <- struct{}{}:
 		default:
 		}
-	}, settings, r.dir.Config("models.json"), r.dir.Config("mcp.json"), r.dir.Config(".env"))
+	}
+	err := service.Watch(ctx, note, settings, r.dir.Config("models.json"), r.dir.Config("mcp.json"), r.dir.Config(".env"))
+	if _, missing := os.Stat(filepath.Dir(r.proxy.Path())); err == nil && missing == nil {
+		err = service.Watch(ctx, note, r.proxy.Path())
+	}
 	if err != nil {
 		slog.Warn("edits of the config may take a minute to be noticed", "error", err)
 	}

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 // RefusedKey is the one API key that the server answers with 401.
@@ -30,6 +31,7 @@ type Server struct {
 	requests []Request
 	arrived  chan struct{} // closed and replaced on each request
 	holds    map[string]chan struct{}
+	limited  map[string]time.Time // the reset, by credential
 }
 
 // Start parses a script and serves it until Close.
@@ -38,7 +40,7 @@ func Start(script string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{script: parsed, arrived: make(chan struct{}), holds: map[string]chan struct{}{}}
+	s := &Server{script: parsed, arrived: make(chan struct{}), holds: map[string]chan struct{}{}, limited: map[string]time.Time{}}
 	routes := http.NewServeMux()
 	routes.Handle("POST /v1/messages", dialect{s, readRequest, s.stream})
 	routes.Handle("POST /v1/responses", dialect{s, readResponsesRequest, s.streamResponse})
@@ -82,6 +84,13 @@ func (s *Server) Await(ctx context.Context, words string) (Request, error) {
 // Release lets the replies that `hold name` keeps open end, now and from now on.
 func (s *Server) Release(name string) { close(s.hold(name)) }
 
+// Limit answers a key's requests as Anthropic does those of a used-up subscription, until it is called with no reset.
+func (s *Server) Limit(key string, reset time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.limited[key] = reset
+}
+
 func (s *Server) hold(name string) chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -119,6 +128,7 @@ func (d dialect) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	s.mu.Lock()
 	s.requests = append(s.requests, request)
+	reset := s.limited[strings.TrimPrefix(request.Credential, "Bearer ")]
 	close(s.arrived)
 	s.arrived = make(chan struct{})
 	s.mu.Unlock()
@@ -126,6 +136,11 @@ func (d dialect) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch reply := s.script.replyTo(request); {
 	case strings.TrimPrefix(request.Credential, "Bearer ") == RefusedKey:
 		fail(w, http.StatusUnauthorized, "invalid x-api-key")
+	case !reset.IsZero():
+		for name, value := range map[string]any{"Status": "rejected", "Representative-Claim": "five_hour", "Reset": reset.Unix(), "5h-Utilization": 1, "5h-Reset": reset.Unix()} {
+			w.Header().Set("Anthropic-Ratelimit-Unified-"+name, fmt.Sprint(value))
+		}
+		fail(w, http.StatusTooManyRequests, "the limit is reached")
 	case reply.status != 0:
 		fail(w, reply.status, "scripted failure")
 	case reply.hang:

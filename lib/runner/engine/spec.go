@@ -18,11 +18,22 @@ type Spec struct {
 
 	// Endpoint stands in for the provider's base URL, unless it is empty. It is a secret.
 	Endpoint string
+	Route    Route // to which Endpoint leads
 	// Hooks surround each tool call, unless they are nil.
 	Hooks Hooks
 	// Quota, unless it is nil, takes what the engine learns of a provider's limits, between turns too.
 	Quota func(provider string, windows []api.Window)
 }
+
+// A Route is where the model proxy takes an engine's requests.
+type Route struct {
+	Host   string // safe to show
+	Keyed  bool   // the proxy adds the key, so the engine presents PlaceholderKey
+	Source string // where the user has declared it; empty if it is built in
+}
+
+// PlaceholderKey stands in for a key that only the model proxy has.
+const PlaceholderKey = "cortex-gateway"
 
 // An Identity is what cannot change while an engine lives.
 type Identity struct {

@@ -31,6 +31,7 @@ func (s *Selector) ForChild(ctx context.Context, parent, request api.Settings) (
 	if err != nil {
 		return child, err
 	}
+	child = s.withProvider(ctx, child)
 	child.Cwd, child.Browser = parent.Cwd, ""
 	inherited := ""
 	if child.Backend == parent.Backend && child.Provider == parent.Provider {

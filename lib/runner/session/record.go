@@ -153,6 +153,9 @@ func (s *Session) endRunningLocked(end api.Event) error {
 		return err
 	}
 	end.Type, end.Turn, end.Session = api.EventEnd, t.number, s.id
+	if end.Status == api.TurnFailed && end.Error != nil {
+		end.Error.Hint = cmp.Or(s.store.config.Failing(Ending{Event: end, Prompt: t.prompt, Settings: t.settings}), end.Error.Hint)
+	}
 	if err := s.recordLocked(end); err != nil {
 		return err
 	}

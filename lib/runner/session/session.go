@@ -49,6 +49,13 @@ func (s *Session) Info() api.Session {
 	return info
 }
 
+// AskedAfter reports whether a person has begun a turn since the one given.
+func (s *Session) AskedAfter(turn int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state.lastAsked > turn
+}
+
 // Changed returns a channel that the session's next event closes.
 func (s *Session) Changed() <-chan struct{} { return s.changes.next() }
 

@@ -26,6 +26,7 @@ type state struct {
 	inquiries []api.Inquiry       // that are open
 	parcels   map[string][]string // the files sent under each key
 
+	lastAsked   int    // the latest turn that a person began
 	resume      string // the engine's name for the conversation
 	place       place  // where the conversation stands
 	compactions int
@@ -133,6 +134,9 @@ func (s *state) accept(e api.Event) {
 	if e.Channel != "" {
 		s.info.Channel = e.Channel
 	}
+	if e.Origin == "" && !e.Compact && !e.Steer {
+		s.lastAsked = e.Turn
+	}
 	s.info.Settings = e.Settings
 	s.keys[e.Key] = accepted{turn: e.Turn, seq: e.Seq, text: digest(e.Text)}
 	s.queue = append(s.queue, e)
@@ -153,6 +157,9 @@ func (s *state) start(e, prompt api.Event) {
 	}
 	if prompt.Turn != 0 {
 		s.before[e.Turn] = s.place
+	}
+	if prompt.Steer && prompt.Origin == "" { // it had no turn to join
+		s.lastAsked = max(s.lastAsked, e.Turn)
 	}
 	s.resume = e.Resume
 	s.running = &turn{number: e.Turn, prompt: prompt, settings: e.Settings, origin: e.Origin, started: e.Time, others: s.pending().Running}

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -36,6 +37,7 @@ func (s *Session) beginStop(only int) (turns []int, gone []chan struct{}, err er
 			err = errors.Join(err, s.recordLocked(api.Event{Type: api.EventEnd, Turn: turn, Status: api.TurnStopped}))
 		}
 	}
+	s.store.config.Stopped(s.id, cmp.Or(only, s.state.info.Turns))
 	if only == 0 || only == s.state.runningTurn() {
 		gone = s.cancelLocked()
 	}

@@ -42,6 +42,10 @@ type Config struct {
 	Awaited func(session string) bool
 	// Pause says why a prompt must wait for now, if it must. It is called under the session's lock.
 	Pause func(prompt api.Event) (why string)
+	// Failing may give the error of a turn another hint. It is called under the session's lock, just before
+	// the end is recorded. Stopped is called likewise, with the last turn that a stop concerns.
+	Failing func(Ending) (hint string)
+	Stopped func(session string, turn int)
 	// Ended is told of each turn that had started.
 	Ended func(context.Context, Ending)
 	// Equip adds what an engine needs besides its identity. The function that it returns is called when that is gone.

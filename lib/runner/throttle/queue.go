@@ -46,7 +46,9 @@ func (t *Throttle) Interrupted(c Conversation) (outlook string) {
 	defer t.commitLocked()
 	now := t.config.Wall()
 	c.Kind, c.RecordedAt = "direct", now.UnixMilli()
-	if earlier, ok := t.dropLocked(c.Session); ok && earlier.Turn != c.Turn {
+	if earlier, ok := t.dropLocked(c.Session); ok && earlier.Turn == c.Turn {
+		c.Message = earlier.Message
+	} else if ok && earlier.Message != c.Message {
 		c.Message = strings.TrimSpace(earlier.Message + "\n\n" + c.Message)
 	}
 	kept := clip.New(messageKept)
@@ -66,7 +68,7 @@ func (t *Throttle) Interrupted(c Conversation) (outlook string) {
 		if wait := outageWaits[c.Failures]; !named || c.Failures > 0 && retryAt.Before(now.Add(wait)) {
 			retryAt = now.Add(wait)
 		}
-		if retryAt.Before(now.Add(outageWaits[len(outageWaits)-1])) {
+		if !retryAt.After(now.Add(slices.Max(outageWaits))) {
 			c.Failures++
 		}
 		t.closeLocked(c.route(), api.Window{Type: api.WindowOutage, Utilization: 1, ResetsAt: float64(retryAt.UnixMilli()) / 1000})
@@ -83,20 +85,20 @@ func (t *Throttle) Interrupted(c Conversation) (outlook string) {
 func (t *Throttle) Served(route Route, session string) {
 	t.mu.Lock()
 	delete(t.failures, session)
+	delete(t.retryAt, route)
 	t.mu.Unlock()
 	t.lift(func(w window) bool { return w.Type == api.WindowOutage && Route{w.provider, w.Mode} == route })
 }
 
-// Forget takes a session off the queue, and reports whether it was on it.
-func (t *Throttle) Forget(session string) bool {
+// Forget takes a session off the queue, unless it is there for a turn after the one given.
+func (t *Throttle) Forget(session string, turn int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	_, waited := t.dropLocked(session)
-	if waited {
+	if slices.ContainsFunc(t.queue, func(c Conversation) bool { return c.Session == session && c.Turn <= turn }) {
+		t.dropLocked(session)
 		delete(t.failures, session)
 		t.commitLocked()
 	}
-	return waited
 }
 
 // Awaits reports whether a session is on the queue.
@@ -109,7 +111,8 @@ func (t *Throttle) Awaits(session string) bool {
 func (t *Throttle) dropLocked(session string) (c Conversation, ok bool) {
 	i := slices.IndexFunc(t.queue, func(c Conversation) bool { return c.Session == session })
 	if i >= 0 {
-		c, t.queue = t.queue[i], slices.Delete(t.queue, i, i+1)
+		c = t.queue[i]
+		t.queue = slices.Delete(t.queue, i, i+1)
 	}
 	return c, i >= 0
 }

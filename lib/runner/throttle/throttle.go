@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -127,6 +128,7 @@ func (t *Throttle) lift(matches func(window) bool) {
 	t.commitLocked()
 	for _, was := range before {
 		if !slices.ContainsFunc(t.windows, func(w window) bool { return w.provider == was.Provider }) {
+			maps.DeleteFunc(t.retryAt, func(r Route, _ time.Time) bool { return r.Provider == was.Provider })
 			notice.Post(t.config.Home, "runner", fmt.Sprintf("%s is no longer throttled; conversations that wait for it: %d", was.DisplayName, len(was.Waiting)))
 		}
 	}

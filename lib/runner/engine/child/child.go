@@ -70,6 +70,9 @@ func (h Host) Start(ctx context.Context, c Command) (*Process, error) {
 	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
 		return nil, err
 	}
+	if h.Keys != nil {
+		c.Secrets = slices.Concat(c.Secrets, h.Keys())
+	}
 	p := &Process{
 		command: c,
 		events:  make(chan api.Event, 256), // room for what is said before anyone listens
@@ -79,7 +82,7 @@ func (h Host) Start(ctx context.Context, c Command) (*Process, error) {
 	p.tree, err = h.Launcher.Start(ctx, proctree.Command{
 		Name:   c.Session,
 		Argv:   append([]string{path}, c.Args...),
-		Env:    slices.Concat(h.Env, c.Env, []string{api.AgentVariable + "=" + c.Session}),
+		Env:    slices.Concat(h.Env, h.bypassProxies(), c.Env, []string{api.AgentVariable + "=" + c.Session}),
 		Dir:    c.Cwd,
 		Lock:   filepath.Join(c.Dir, "engine.lock"),
 		Stderr: &p.stderr,

@@ -9,6 +9,7 @@ import (
 
 	"cortex/lib/api"
 	"cortex/lib/home"
+	"cortex/lib/runner/engine"
 	"cortex/lib/runner/proctree"
 )
 
@@ -18,6 +19,30 @@ type Host struct {
 	Path     string   // of the engine's program; empty to look for it
 	Env      []string // what every child starts from; it holds none of the hub's secrets
 	Launcher proctree.Launcher
+	// Route describes a route of the model proxy, and Keys lists the keys of all. Both are nil without one.
+	Route func(endpoint, mode string) (engine.Route, error)
+	Keys  func() []string
+}
+
+// RouteFor describes the route of a mode, if the model proxy has one.
+func (h Host) RouteFor(endpoint, mode string) (engine.Route, error) {
+	if h.Route == nil {
+		return engine.Route{}, nil
+	}
+	return h.Route(endpoint, mode)
+}
+
+// bypassProxies keeps an engine from taking the model proxy's address to an HTTP proxy elsewhere.
+func (h Host) bypassProxies() []string {
+	hosts := "127.0.0.1"
+	for _, variable := range h.Env {
+		if name, value, _ := strings.Cut(variable, "="); strings.EqualFold(name, "NO_PROXY") && value == "*" {
+			return nil
+		} else if strings.EqualFold(name, "NO_PROXY") && value != "" {
+			hosts = value + ",127.0.0.1"
+		}
+	}
+	return []string{"NO_PROXY=" + hosts, "no_proxy=" + hosts}
 }
 
 // A Program is an engine's command.

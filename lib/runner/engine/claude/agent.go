@@ -16,6 +16,7 @@ type agent struct {
 	*child.Process
 	conversation string
 	hooks        engine.Hooks
+	quota        func(provider string, windows []api.Window)
 	greeting     chan []api.Model
 	sent         sync.Map    // an unanswered, by the id of each message that awaits its result
 	translator   *translator // belongs to the reading goroutine
@@ -31,6 +32,7 @@ func newAgent(process *child.Process, conversation string, account account, spec
 		Process:      process,
 		conversation: conversation,
 		hooks:        spec.Hooks,
+		quota:        spec.Quota,
 		greeting:     make(chan []api.Model, 1),
 		translator:   &translator{account: account, calls: map[string]string{}, checkpoint: spec.Checkpoint},
 	}
@@ -90,6 +92,14 @@ func (a *agent) report(l line) {
 	if l.Type == "result" {
 		a.Emit(append(usage(l), t.end(l, a.answered(l.Answers)))...)
 		return
+	}
+	// The proxy sees the main windows too, but only Claude names those of single models.
+	if limit := l.Limit; a.quota != nil && limit.RateLimitType != "" && (limit.Utilization > 0 || limit.Status == "rejected") {
+		window := api.Window{Type: limit.RateLimitType, Utilization: min(limit.Utilization, 1), ResetsAt: limit.ResetsAt}
+		if limit.Status == "rejected" {
+			window.Utilization = 1
+		}
+		a.quota(vendor, []api.Window{window})
 	}
 	wasRefused := t.refused
 	a.Emit(t.translate(l)...)

@@ -78,6 +78,12 @@ type line struct {
 	RetryDelayMS float64 `json:"retry_delay_ms"`
 	ErrorStatus  int     `json:"error_status"`
 
+	// rate_limit_event
+	Limit struct {
+		Status, RateLimitType string
+		Utilization, ResetsAt float64
+	} `json:"rate_limit_info"`
+
 	// result
 	Result         string
 	Errors         []string

@@ -125,9 +125,9 @@ func (t *translator) retry(l line) []api.Event {
 		t.refused = l.Attempt > 1
 		return nil
 	}
-	fault := "cannot reach " + t.account.host
-	if l.ErrorStatus != 0 {
-		fault = strings.TrimSpace(fmt.Sprintf("%s answered %d %s", t.account.host, l.ErrorStatus, http.StatusText(l.ErrorStatus)))
+	fault := "cannot reach " + t.account.route.Host
+	if l.ErrorStatus != 0 && l.ErrorStatus != http.StatusBadGateway { // that is the model proxy's word for it
+		fault = strings.TrimSpace(fmt.Sprintf("%s answered %d %s", t.account.route.Host, l.ErrorStatus, http.StatusText(l.ErrorStatus)))
 	}
 	delay := (time.Duration(l.RetryDelayMS) * time.Millisecond).Round(100 * time.Millisecond)
 	return []api.Event{engine.Notice("%s; retry %d of %d in %s", fault, l.Attempt, l.MaxRetries, delay)}

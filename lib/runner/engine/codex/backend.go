@@ -32,7 +32,7 @@ func New(host child.Host) *Backend { return &Backend{host: host} }
 
 // Capabilities implements engine.Backend.
 func (*Backend) Capabilities() engine.Capabilities {
-	return engine.Capabilities{Levels: levels, Vendor: vendor, Steer: true}
+	return engine.Capabilities{Levels: levels, Vendor: vendor, Endpoint: builtinProvider, Steer: true}
 }
 
 // Check implements engine.Backend.
@@ -41,6 +41,9 @@ func (b *Backend) Check(ctx context.Context, settings api.Settings) error {
 		return engine.BadChoice("model", settings.Model, []string{"those that `cortex models` lists", "or any name that the endpoint knows"})
 	}
 	account, err := b.usableAccount()
+	if route, _ := b.host.RouteFor(builtinProvider, settings.Mode); route.Keyed && api.HasCode(err, api.CodeNoLogin) {
+		err = nil
+	}
 	if err != nil || settings.Thinking == "" {
 		return err
 	}
@@ -52,6 +55,9 @@ func (b *Backend) Open(ctx context.Context, spec engine.Spec) (engine.Engine, er
 	account, err := b.readAccount()
 	if err != nil {
 		return nil, err
+	}
+	if spec.Endpoint != "" {
+		account.useProxy(spec)
 	}
 	c, err := b.launch(ctx, account, child.Command{Cwd: spec.Cwd, Session: spec.Session, Dir: spec.Dir})
 	if err != nil {

@@ -3,11 +3,13 @@ package pi
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 	"strings"
 
 	"cortex/lib/api"
 	"cortex/lib/runner/engine"
 	"cortex/lib/runner/engine/child"
+	"cortex/lib/runner/quota"
 )
 
 // A question is about a tool call.
@@ -19,6 +21,20 @@ type question struct {
 type answer struct {
 	Text   string `json:"text"`
 	Failed bool   `json:"failed"`
+}
+
+// A response is the head of a provider's. It has only the headers on limits.
+type response struct {
+	Status  int
+	Headers map[string]string
+}
+
+func (r response) windows() []api.Window {
+	header := http.Header{}
+	for name, value := range r.Headers {
+		header.Set(name, value)
+	}
+	return quota.Windows(r.Status, header)
 }
 
 // handleExtension deals with what an extension, ours or another, has for the user interface.

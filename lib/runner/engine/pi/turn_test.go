@@ -272,22 +272,6 @@ func TestEndpointAndQuota(t *testing.T) {
 	r.equal(reports, slices.Repeat([]string{report}, len(r.model.Requests())))
 }
 
-func TestWindows(t *testing.T) {
-	const anthropic = "anthropic-ratelimit-unified-"
-	for want, headers := range map[string]map[string]string{
-		`null`: {anthropic + "5h-utilization": "NaN", "x-codex-primary-used-percent": "1", "x-codex-primary-window-minutes": "0"},
-		`[{"type":"seven_day","utilization":1,"resetsAt":9}]`: {
-			anthropic + "status": "rejected", anthropic + "representative-claim": "seven_day", anthropic + "reset": "9",
-		},
-		`[{"type":"seven_day","utilization":1,"resetsAt":0}]`:         {anthropic + "7d-utilization": "1.02"},
-		`[{"type":"codex_secondary","utilization":0.5,"resetsAt":7}]`: {"x-codex-secondary-used-percent": "50", "x-codex-secondary-reset-at": "7"},
-	} {
-		if got := show(response{Headers: headers}.windows()); got != want {
-			t.Errorf("%v: got %s, want %s", headers, got, want)
-		}
-	}
-}
-
 // anthropicReply streams blocks that are whole from their start.
 func anthropicReply(w http.ResponseWriter, blocks ...string) {
 	sendEvent(w, "message_start", fmt.Sprintf(`"message":{"id":"m","role":"assistant","content":[],"usage":{"input_tokens":%d}}`, model.InputTokens))

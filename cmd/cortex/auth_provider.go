@@ -1,0 +1,140 @@
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/peterbourgon/ff/v3/ffcli"
+	"golang.org/x/term"
+
+	"cortex/lib/api"
+)
+
+func providerCommand(runner *api.Runner) *ffcli.Command {
+	return &ffcli.Command{
+		Name:        "provider",
+		ShortUsage:  "cortex auth provider list|add|remove",
+		ShortHelp:   "define endpoints of your own for PI, such as a local inference server",
+		FlagSet:     newFlags("provider"),
+		Subcommands: []*ffcli.Command{listProvidersCommand(runner), addProviderCommand(runner), removeProviderCommand(runner)},
+		Exec: func(_ context.Context, args []string) error {
+			if len(args) == 0 {
+				return flag.ErrHelp
+			}
+			return usagef("unknown command %q; the choices are: list, add, remove", args[0])
+		},
+	}
+}
+
+func listProvidersCommand(runner *api.Runner) *ffcli.Command {
+	flags := newFlags("list")
+	asJSON := jsonFlag(flags)
+	return &ffcli.Command{
+		Name:       "list",
+		ShortUsage: "cortex auth provider list [--json]",
+		ShortHelp:  "list the custom providers",
+		FlagSet:    flags,
+		Exec: noOperands(func(ctx context.Context) error {
+			providers, err := runner.Providers(ctx)
+			if err != nil {
+				return err
+			}
+			return printProviders(providers, *asJSON)
+		}),
+	}
+}
+
+func addProviderCommand(runner *api.Runner) *ffcli.Command {
+	var want api.ProviderRequest
+	flags := newFlags("add")
+	flags.StringVar(&want.Name, "name", "", "its `name`; one that exists is replaced")
+	flags.StringVar(&want.API, "api", "", "the `protocol` that it speaks: "+strings.Join(api.ProviderAPIs, ", "))
+	flags.StringVar(&want.URL, "url", "", "its base `URL`")
+	flags.Func("model", "a model's `id`; repeat it for more", func(id string) error { want.Models = append(want.Models, id); return nil })
+	key := flags.String("key", "", "- to read its `key` from stdin, or '$NAME' for a variable of config/.env")
+	asJSON := jsonFlag(flags)
+	return &ffcli.Command{
+		Name:       "add",
+		ShortUsage: "cortex auth provider add --name N --api A --url U --model M... [--key -] [--json]",
+		ShortHelp:  "add a custom provider, or replace it",
+		FlagSet:    flags,
+		Exec: noOperands(func(ctx context.Context) error {
+			switch {
+			case *key == "-":
+				secret, err := readKey()
+				if err != nil {
+					return err
+				}
+				want.Key = &secret
+			case strings.HasPrefix(*key, "$"):
+				want.Key = key
+			case *key != "":
+				return usagef("other users can read a command line, so give the key on stdin, with --key -")
+			}
+			added, err := runner.AddProvider(ctx, want)
+			if err != nil {
+				return usageIfBad(err)
+			}
+			say("try it: cortex ask --model %s/%s hello", added.Name, added.Models[0])
+			return printProviders([]api.Provider{added}, *asJSON)
+		}),
+	}
+}
+
+func removeProviderCommand(runner *api.Runner) *ffcli.Command {
+	flags := newFlags("remove")
+	name := flags.String("name", "", "the provider's `name`")
+	dryRun := flags.Bool("dry-run", false, "only show what would be removed")
+	asJSON := jsonFlag(flags)
+	return &ffcli.Command{
+		Name:       "remove",
+		ShortUsage: "cortex auth provider remove --name N [--dry-run] [--json]",
+		ShortHelp:  "remove a custom provider, with its route and key",
+		FlagSet:    flags,
+		Exec: noOperands(func(ctx context.Context) error {
+			if *name == "" {
+				return usagef("name the provider with --name")
+			}
+			providers, err := runner.Providers(ctx)
+			if err != nil {
+				return err
+			}
+			if providers = slices.DeleteFunc(providers, func(p api.Provider) bool { return p.Name != *name }); len(providers) == 0 {
+				return &api.Error{Message: fmt.Sprintf("there is no custom provider %.80q", *name), Hint: "`cortex auth provider list` names them"}
+			}
+			if *dryRun {
+				say("this would be removed:")
+			} else if _, err := runner.RemoveProvider(ctx, *name); err != nil && !api.HasCode(err, api.CodeNoProvider) { // as after a retry
+				return err
+			} else {
+				say("removed; sessions and favourites that use it need another model")
+			}
+			return printProviders(providers, *asJSON)
+		}),
+	}
+}
+
+func readKey() (string, error) {
+	if term.IsTerminal(int(os.Stdin.Fd())) {
+		say("type or paste the key; it is not shown")
+		key, err := term.ReadPassword(int(os.Stdin.Fd()))
+		return string(key), err
+	}
+	key, err := io.ReadAll(io.LimitReader(os.Stdin, api.MaxLoginAnswer+1))
+	return string(key), err
+}
+
+func printProviders(providers []api.Provider, asJSON bool) error {
+	return printRows(providers, asJSON, "NAME\tAPI\tURL\tKEY\tMODELS", func(p api.Provider) []string {
+		key := "no"
+		if p.HasKey {
+			key = "yes"
+		}
+		return []string{p.Name, p.API, p.URL, key, strings.Join(p.Models, ",")}
+	})
+}

@@ -1,0 +1,135 @@
+package agents
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/cortextest/model"
+)
+
+// addProvider adds "lab", whose model is m9, with the secret as its key.
+func (h *hub) addProvider(protocol, url string) {
+	h.t.Helper()
+	out := h.begin(secret+"\n", "auth", "provider", "add", "--name", "lab", "--api", protocol, "--url", url, "--model", "m9", "--key", "-")()
+	if out.status != 0 {
+		h.t.Fatalf("%+v", out)
+	}
+}
+
+func (h *hub) waiting() (sessions []string) {
+	throttles, err := h.runner.Throttles(h.ctx)
+	h.check(err)
+	for _, t := range throttles {
+		sessions = append(sessions, t.Waiting...)
+	}
+	return sessions
+}
+
+func TestRateLimitedWorkResumesItself(t *testing.T) {
+	t.Parallel()
+	h := startHub(t, "on show all\nshell env; cat ~/.aistatus/gateway.yaml\nsay Shown.")
+	h.write(".cortex/data/pi/settings.json", `{"retry": {"enabled": false}}`)
+	h.addProvider("anthropic-messages", h.model.URL)
+	var limited []string
+	for _, settings := range []api.Settings{{Backend: "claude"}, {Backend: "pi", Model: "anthropic/claude-haiku-4-5", Mode: "api"}} {
+		first := h.send("", api.Input{Text: "show all, " + settings.Backend, Settings: settings})
+		h.wantEnd(first, api.TurnCompleted)
+		limited = append(limited, first.Session)
+	}
+	free := h.send("", api.Input{Text: "hello lab", Settings: api.Settings{Backend: "pi", Model: "lab/m9"}})
+	h.wantEnd(free, api.TurnCompleted)
+	h.holds(h.request("hello lab").Credential, secret)
+
+	reset := time.Now().Add(time.Hour)
+	h.model.Limit(model.Key, reset)
+	for _, session := range limited {
+		h.holds(h.refused(1, "ask", "--session", session, "the task of "+session), "limit", "goes on by itself")
+	}
+	h.Signal("runner", syscall.SIGKILL)
+	if got := h.waiting(); !slices.Equal(got, limited) {
+		t.Fatalf("waiting are %v, want %v", got, limited)
+	}
+	unattended := api.Input{Text: "woken", Handling: api.Handling{Origin: api.OriginWaitpoint}}
+	h.wantEnd(h.send(free.Session, unattended), api.TurnCompleted)
+	held := h.send(limited[0], unattended)
+	h.holds(h.await(held, api.EventNotice).Text, "waiting until", "100% of its limit for 5 hours")
+	h.secretIsKept()
+
+	// The hour passes while the runner is down.
+	state := h.Home.Data("provider-state.json")
+	text, err := os.ReadFile(state)
+	h.check(err)
+	h.check(os.WriteFile(state, regexp.MustCompile(`"resetsAt": \d+`).ReplaceAll(text, fmt.Appendf(nil, `"resetsAt": %d`, time.Now().Unix())), 0o600))
+	h.model.Limit(model.Key, time.Time{})
+	h.Signal("runner", syscall.SIGKILL)
+	h.wantEnd(held, api.TurnCompleted)
+	for _, session := range limited {
+		resumed := h.first(session, func(e api.Event) bool { return e.Type == api.EventStart && e.Origin == api.OriginResume })
+		h.holds(h.wantEnd(api.Receipt{Session: session, Turn: resumed.Turn}, api.TurnCompleted).Text, "the task of "+session)
+		h.holds(h.history("asked:]\nthe task of "+session), "show all")
+	}
+	h.lacks(h.run("events", "--json"), model.Key, secret)
+}
+
+func TestAPersonOrAStopEndsTheWait(t *testing.T) {
+	t.Parallel()
+	h := startHub(t, "")
+	h.model.Limit(model.Key, time.Now().Add(time.Hour))
+	var sessions []string
+	for _, text := range []string{"to stop", "to take up", "to resume"} {
+		turn := h.submit("", text)
+		h.wantEnd(turn, api.TurnFailed)
+		sessions = append(sessions, turn.Session)
+	}
+	h.run("stop", sessions[0])
+	h.model.Limit(model.Key, time.Time{})
+	h.ask(sessions[1], "something else")
+	_, err := h.runner.ResumeNow(h.ctx, api.Anthropic)
+	h.check(err)
+	h.wantEnd(api.Receipt{Session: sessions[2], Turn: 2}, api.TurnCompleted)
+	if events := h.run("events", "--json"); strings.Count(events, `"origin":"resume"`) != 2 { // its prompt and its start
+		t.Error("another session was resumed too")
+	}
+}
+
+func TestCustomProviderServesPI(t *testing.T) {
+	t.Parallel()
+	h := startHub(t, "")
+	h.holds(h.refused(2, "auth", "provider", "add", "--name", "lab", "--key", "typed"), "--key -")
+	h.addProvider("openai-responses", h.model.URL+"/v1")
+	h.holds(h.run("ask", "--model", "lab/m9", "are you there"), "heard: are you there")
+	h.holds(h.request("are you there").Credential, "Bearer "+secret)
+
+	// As PI's own default, it is reached through the proxy too.
+	h.write(".pi/agent/settings.json", `{"defaultProvider": "lab", "defaultModel": "m9"}`)
+	h.run("ask", "--backend", "pi", "by default")
+	h.holds(h.request("by default").Model, "m9")
+
+	h.run("auth", "provider", "remove", "--name", "lab", "--dry-run")
+	var listed api.Provider
+	h.check(json.Unmarshal([]byte(h.run("auth", "provider", "list", "--json")), &listed))
+	h.holds(fmt.Sprint(listed), "lab openai-responses "+h.model.URL+"/v1 [m9] true")
+	h.secretIsKept()
+	h.run("auth", "provider", "remove", "--name", "lab")
+	h.holds(h.refused(2, "ask", "--model", "lab/m9", "gone"), "the choices are: anthropic, mock")
+}
+
+func TestDeclaredRoutesCarryClaudeAndCodex(t *testing.T) {
+	t.Parallel()
+	h := startHub(t, "")
+	h.write(".aistatus/gateway.yaml", fmt.Sprintf("anthropic: {team: {keys: [%s-1]}}\nopenai: {team: {base_url: %s, keys: [%[1]s-2]}}", secret, h.model.URL))
+	h.run("ask", "by the first route")
+	h.holds(h.request("by the first route").Credential, secret+"-1")
+	h.run("ask", "--backend", "codex", "--mode", "team", "by name")
+	h.holds(h.request("by name").Credential, secret+"-2")
+	h.holds(h.refused(2, "ask", "--mode", "nope", "x"), "team, api, plan")
+	h.secretIsKept()
+}

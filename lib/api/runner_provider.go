@@ -1,0 +1,43 @@
+package api
+
+import (
+	"context"
+	"net/http"
+)
+
+// ProviderAPIs are the protocols that a custom provider may speak.
+var ProviderAPIs = []string{"anthropic-messages", "openai-completions", "openai-responses", "google-generative-ai"}
+
+// CodeNoProvider says that there is no custom provider of a name.
+const CodeNoProvider = "no-provider"
+
+// A Provider is an endpoint that PI does not know by itself, such as a local inference server.
+type Provider struct {
+	Name   string   `json:"name"`
+	API    string   `json:"api"`
+	URL    string   `json:"url"` // of the upstream; empty if its route is gone
+	Models []string `json:"models"`
+	HasKey bool     `json:"hasKey"`
+}
+
+// A ProviderRequest adds a provider, or replaces the one of its name.
+type ProviderRequest struct {
+	Provider
+	// Key is nil to keep the one that it has, if its host stays the same. "$NAME" is a variable of config/.env.
+	Key *string `json:"key,omitempty"`
+}
+
+// Providers lists the custom providers.
+func (r *Runner) Providers(ctx context.Context) ([]Provider, error) {
+	return call[[]Provider](ctx, r.client, http.MethodGet, "/v1/providers", nil)
+}
+
+// AddProvider writes a provider to PI's catalogue, and its route and key to the model proxy's config.
+func (r *Runner) AddProvider(ctx context.Context, request ProviderRequest) (Provider, error) {
+	return call[Provider](ctx, r.client, http.MethodPost, "/v1/providers", request)
+}
+
+// RemoveProvider takes a provider out of both files, and returns what it was.
+func (r *Runner) RemoveProvider(ctx context.Context, name string) (Provider, error) {
+	return call[Provider](ctx, r.client, http.MethodDelete, "/v1/providers/"+segment(name), nil)
+}

@@ -1,0 +1,122 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/notice"
+	"cortex/lib/runner/engine"
+	"cortex/lib/runner/proxy"
+	"cortex/lib/runner/session"
+	"cortex/lib/runner/throttle"
+)
+
+// This file joins the model proxy and the throttle to engines and sessions.
+
+func (r *runner) openProxy() (err error) {
+	r.throttle = throttle.Open(throttle.Config{
+		Home: r.dir, Resume: r.resume, Lifted: func() { r.sessions.Reconsider() },
+		Settings: func() home.Settings {
+			settings, _ := r.settings.Get() // without them no turn starts
+			return settings
+		},
+	})
+	userHome, err := os.UserHomeDir()
+	if err != nil {
+		return err
+	}
+	r.proxy, err = proxy.New(r.dir, userHome, func(provider, mode string, windows []api.Window) {
+		r.throttle.Observe(throttle.Route{Provider: provider, Mode: mode}, windows)
+	})
+	return err
+}
+
+func (r *runner) routeProxy(mux *http.ServeMux) {
+	mux.HandleFunc("GET /v1/providers", replying(func(*http.Request) (any, error) { return r.proxy.Providers() }))
+	mux.HandleFunc("POST /v1/providers", taking(r.proxy.AddProvider))
+	mux.HandleFunc("DELETE /v1/providers/{name}", replying(func(req *http.Request) (any, error) { return r.proxy.RemoveProvider(req.PathValue("name")) }))
+	mux.HandleFunc("GET /v1/throttles", replying(func(*http.Request) (any, error) { return r.throttle.List(), nil }))
+	mux.HandleFunc("POST /v1/throttles/threshold", taking(r.throttle.SetThreshold))
+	mux.HandleFunc("POST /v1/throttles/resume", taking(func(_ context.Context, t api.Throttle) ([]api.Throttle, error) {
+		return r.throttle.Clear(t.Provider), nil
+	}))
+}
+
+// routeOf names whose limits a turn with these settings counts against.
+func (r *runner) routeOf(settings api.Settings) throttle.Route {
+	var vendor string
+	if backend := r.backends[settings.Backend]; backend != nil {
+		vendor = backend.Capabilities().Vendor
+	}
+	return throttle.Route{Provider: cmp.Or(settings.Provider, vendor, settings.Backend), Mode: settings.Mode}
+}
+
+// connect sends an engine through the proxy, if that has a route for it.
+func (r *runner) connect(spec *engine.Spec) (release func(), err error) {
+	route := r.routeOf(spec.Settings)
+	spec.Quota = func(_ string, windows []api.Window) { r.throttle.Observe(route, windows) }
+	endpoint := cmp.Or(spec.Provider, r.backends[spec.Backend].Capabilities().Endpoint)
+	if spec.Route, err = r.proxy.Describe(endpoint, spec.Mode); err != nil || spec.Route.Host == "" {
+		return func() {}, err
+	}
+	spec.Endpoint, release = r.proxy.Grant(endpoint, spec.Mode, route.Provider)
+	return release, nil
+}
+
+// queueRefused has a conversation resumed if it was its provider that cut the turn short.
+func (r *runner) queueRefused(end session.Ending) (hint string) {
+	if end.Error.Code != api.CodeRateLimited && end.Error.Code != api.CodeOutage || end.Prompt.Compact {
+		return ""
+	}
+	route := r.routeOf(end.Settings)
+	return r.throttle.Interrupted(throttle.Conversation{
+		Provider: route.Provider, Mode: route.Mode, Session: end.Session, Turn: end.Turn, Channel: end.Prompt.Channel,
+		Message: unanswered(end.Prompt),
+	})
+}
+
+const resumeIntro = "[Cortex: the provider cut your last turn short, and can be used again. Carry on from where you were, " +
+	"and do not repeat what is done. What you were asked:]\n"
+
+// unanswered is what a prompt asks, without what a resume has put before it.
+func unanswered(prompt api.Event) string {
+	if prompt.Origin == api.OriginResume {
+		return strings.TrimPrefix(prompt.Text, resumeIntro)
+	}
+	return prompt.Text
+}
+
+// resume leaves a conversation alone that a person has taken up meanwhile.
+func (r *runner) resume(ctx context.Context, c throttle.Conversation) error {
+	s, err := r.sessions.Get(c.Session)
+	if err != nil {
+		notice.Post(r.dir, "runner", fmt.Sprintf("the conversation in %q cannot resume: %v", cmp.Or(c.Channel, c.Session), err))
+		return nil
+	}
+	if s.AskedAfter(c.Turn) {
+		return nil
+	}
+	input := api.Input{Text: resumeIntro + c.Message, Handling: api.Handling{Origin: api.OriginResume}}
+	_, err = r.sessions.Submit(ctx, c.Session, fmt.Sprintf("resume:%d", c.Turn), input)
+	if api.HasCode(err, api.CodeKeyReused) {
+		return nil
+	}
+	return err
+}
+
+// noteServed tells the throttle of a turn that its provider did not refuse.
+func (r *runner) noteServed(end session.Ending) {
+	if end.Status != api.TurnCompleted {
+		return
+	}
+	r.throttle.Served(r.routeOf(end.Settings), end.Session)
+	if end.Prompt.Origin == "" && end.Prompt.Turn != 0 && !end.Prompt.Compact {
+		r.throttle.Forget(end.Session, end.Turn)
+	}
+}

@@ -1,0 +1,271 @@
+package proxy
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
+	"go.yaml.in/yaml/v3"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/runner/engine"
+)
+
+// A custom provider is an entry in PI's catalogue that points at the proxy, and the route that it points at.
+
+const anthropicAPI = "anthropic-messages"
+
+var (
+	authStyles = map[string]string{anthropicAPI: "anthropic", "google-generative-ai": "google"}
+	modelID    = regexp.MustCompile(`^[[:graph:]]{1,200}$`)
+	keyText    = regexp.MustCompile(`^[[:graph:]]*$`)
+)
+
+// An entry is what we read of a provider in PI's catalogue.
+type entry struct {
+	API, APIKey string
+	Models      []json.RawMessage
+}
+
+func (e entry) ours() bool { return e.APIKey == engine.PlaceholderKey }
+
+func idOf(model json.RawMessage) string {
+	var m struct{ ID string }
+	_ = json.Unmarshal(model, &m) // PI names what is wrong with it
+	return m.ID
+}
+
+func endpointOf(name, protocol string) string {
+	if protocol == anthropicAPI {
+		return api.Anthropic
+	}
+	return name
+}
+
+func (p *Proxy) cataloguePath() string {
+	return filepath.Join(p.userHome, ".pi", "agent", "models.json")
+}
+
+func readEntries(doc *home.Document) (map[string]entry, error) {
+	var catalogue struct{ Providers map[string]entry }
+	err := doc.Decode(doc.Root, &catalogue)
+	return catalogue.Providers, err
+}
+
+func (t table) describeProvider(name string, e entry) api.Provider {
+	provider := api.Provider{Name: name, API: e.API, Models: []string{}}
+	for _, model := range e.Models {
+		provider.Models = append(provider.Models, idOf(model))
+	}
+	if r, ok := t.declared(endpointOf(name, e.API), name); ok {
+		if upstream, err := t.upstream(r); err == nil {
+			provider.URL = upstream.Redacted()
+		}
+		provider.HasKey = len(t.keys(r)) > 0
+	}
+	return provider
+}
+
+// Providers lists the custom providers.
+func (p *Proxy) Providers() ([]api.Provider, error) {
+	t, err := p.table()
+	if err != nil {
+		return nil, err
+	}
+	doc, err := home.ReadOptional(p.cataloguePath())
+	if err != nil {
+		return nil, err
+	}
+	entries, err := readEntries(doc)
+	list := []api.Provider{}
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		if entries[name].ours() {
+			list = append(list, t.describeProvider(name, entries[name]))
+		}
+	}
+	return list, err
+}
+
+func (p *Proxy) provider(name string) (api.Provider, error) {
+	list, err := p.Providers()
+	if i := slices.IndexFunc(list, func(p api.Provider) bool { return p.Name == name }); i >= 0 {
+		return list[i], nil
+	}
+	return api.Provider{}, cmp.Or[error](err, &api.Error{
+		Status: http.StatusNotFound, Code: api.CodeNoProvider,
+		Message: fmt.Sprintf("there is no custom provider %.80q", name), Hint: "`cortex auth provider list` names them",
+	})
+}
+
+func badProvider(format string, args ...any) error {
+	return &api.Error{Status: http.StatusBadRequest, Message: fmt.Sprintf(format, args...)}
+}
+
+func checkProvider(want api.ProviderRequest) error {
+	taken := slices.Concat(reservedKeys, routeKeys, slices.Collect(maps.Keys(usualUpstreams)),
+		[]string{api.OpenAICodex, api.ModePlan, api.ModeAPI, soleMode, "m", "health"})
+	upstream, err := parseUpstream(want.URL)
+	switch {
+	case !routeName.MatchString(want.Name):
+		return badProvider("a provider's name has 1 to 100 letters, digits, - and _")
+	case slices.Contains(taken, want.Name):
+		return badProvider("the name %q has a meaning already; choose another", want.Name)
+	case !slices.Contains(api.ProviderAPIs, want.API):
+		return engine.BadChoice("API", want.API, api.ProviderAPIs)
+	case err != nil:
+		return badProvider("the provider's address %v", err)
+	case upstream.User != nil:
+		return badProvider("the provider's address must hold no password; give a key instead")
+	case len(want.Models) == 0 || slices.ContainsFunc(want.Models, func(id string) bool { return !modelID.MatchString(id) }):
+		return badProvider("a provider needs at least one model's id, which has no spaces")
+	case want.Key != nil && (len(*want.Key) > api.MaxLoginAnswer || !keyText.MatchString(strings.TrimSpace(*want.Key))):
+		return badProvider("a key is one word of ASCII, of at most %d KiB", api.MaxLoginAnswer>>10)
+	}
+	return nil
+}
+
+// AddProvider writes the route first, so that the catalogue never names one that is not there.
+func (p *Proxy) AddProvider(_ context.Context, want api.ProviderRequest) (api.Provider, error) {
+	if err := checkProvider(want); err != nil {
+		return api.Provider{}, err
+	}
+	err := home.EditJSON(p.cataloguePath(), func(doc *home.Document, root *hujson.Object) error {
+		entries, err := readEntries(doc)
+		if err != nil {
+			return err
+		}
+		old, existed := entries[want.Name]
+		if existed && !old.ours() {
+			return badProvider("%s has a provider %q that Cortex did not add; remove it there, or choose another name", doc.Path, want.Name)
+		}
+		port, err := p.editRoutes(func(c *config, root *yaml.Node) error { return setRoute(c, root, want, old.API) })
+		if err != nil {
+			return err
+		}
+		setEntry(home.Child[hujson.Object](root, "providers"), want.Provider, old, port)
+		return nil
+	})
+	if err != nil {
+		return api.Provider{}, err
+	}
+	return p.provider(want.Name)
+}
+
+// setEntry keeps what the user has added to the entry, and to each model that stays.
+func setEntry(providers *hujson.Object, want api.Provider, old entry, port int) {
+	var models []json.RawMessage
+	for i, id := range want.Models {
+		model, _ := json.Marshal(map[string]string{"id": id})
+		if j := slices.IndexFunc(old.Models, func(m json.RawMessage) bool { return idOf(m) == id }); j >= 0 {
+			model = old.Models[j]
+		}
+		if slices.Index(want.Models, id) == i {
+			models = append(models, model)
+		}
+	}
+	list, _ := json.Marshal(models)
+	if !old.ours() {
+		home.SetMembers(providers, "\n    ", map[string]any{want.Name: json.RawMessage("{\n    }")})
+	}
+	home.SetMembers(home.Child[hujson.Object](providers, want.Name), "\n      ", map[string]any{
+		"baseUrl": fmt.Sprintf("http://127.0.0.1:%d/m/%s/%s", port, want.Name, endpointOf(want.Name, want.API)),
+		"api":     want.API, "apiKey": engine.PlaceholderKey, "models": json.RawMessage(list),
+	})
+}
+
+func setRoute(c *config, root *yaml.Node, want api.ProviderRequest, oldAPI string) error {
+	endpoint := endpointOf(want.Name, want.API)
+	old, existed := c.declared(endpointOf(want.Name, cmp.Or(oldAPI, want.API)), want.Name)
+	if existed && oldAPI == "" && !old.Custom {
+		return badProvider("gateway.yaml has a route %s.%s that Cortex did not add; remove it there, or choose another name", endpoint, want.Name)
+	}
+	var keys []string
+	was, _ := parseUpstream(old.BaseURL)
+	switch now, _ := parseUpstream(want.URL); {
+	case want.Key != nil:
+		keys = strings.Fields(*want.Key)
+	case was != nil && was.Host == now.Host: // another host has no claim to it
+		keys = old.Keys
+	}
+	if existed && old.endpoint != endpoint {
+		deleteRoute(root, old.endpoint, want.Name)
+	}
+	setMember(root, endpoint, byMode(childMapping(root, endpoint)))
+	node := childMapping(member(root, endpoint), want.Name)
+	for _, field := range []struct {
+		name  string
+		value any
+	}{{"base_url", want.URL}, {"auth_style", cmp.Or(authStyles[want.API], "bearer")}, {"keys", keys}, {"passthrough", len(keys) == 0}, {"custom_provider", true}} {
+		value := new(yaml.Node)
+		if err := value.Encode(field.value); err != nil {
+			return err
+		}
+		setMember(node, field.name, value)
+	}
+	return nil
+}
+
+func deleteRoute(root *yaml.Node, endpoint, mode string) {
+	if modes := member(root, endpoint); modes != nil {
+		if setMember(modes, mode, nil); len(modes.Content) == 0 {
+			setMember(root, endpoint, nil)
+		}
+	}
+}
+
+// RemoveProvider takes the route first, so that a failure cannot leave a key that nothing lists.
+func (p *Proxy) RemoveProvider(name string) (api.Provider, error) {
+	was, err := p.provider(name)
+	if err != nil {
+		return was, err
+	}
+	return was, home.EditJSON(p.cataloguePath(), func(_ *home.Document, root *hujson.Object) error {
+		home.SetMembers(home.Child[hujson.Object](root, "providers"), "", map[string]any{name: nil})
+		_, err := p.editRoutes(func(_ *config, root *yaml.Node) error {
+			deleteRoute(root, endpointOf(name, was.API), name)
+			return nil
+		})
+		return err
+	})
+}
+
+// editRoutes changes gateway.yaml under its lock, and returns the port that it names.
+func (p *Proxy) editRoutes(change func(*config, *yaml.Node) error) (port int, err error) {
+	err = home.Locked(p.Path(), func() error {
+		doc, err := readTree(p.Path())
+		if err != nil {
+			return err
+		}
+		root := doc.Content[0]
+		c, err := parseConfig(p.Path(), root)
+		if err != nil {
+			return err
+		}
+		if port = c.Port; len(root.Content) == 0 {
+			setMember(root, "max_body_size_mb", &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(defaultBodyMB)})
+		}
+		if err := change(c, root); err != nil {
+			return err
+		}
+		var text bytes.Buffer
+		encoder := yaml.NewEncoder(&text)
+		encoder.SetIndent(2)
+		if err := encoder.Encode(doc); err != nil {
+			return err
+		}
+		_ = os.Chmod(p.Path(), 0o600) // it is about to hold a key, and WriteFile keeps what it finds
+		return home.WriteFile(p.Path(), text.Bytes(), 0o600)
+	})
+	return port, err
+}

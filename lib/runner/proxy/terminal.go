@@ -1,0 +1,82 @@
+package proxy
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+)
+
+// serveTerminal takes /m/MODE/ENDPOINT/PATH and /ENDPOINT/PATH. There is no token, so who calls decides.
+func (p *Proxy) serveTerminal(w http.ResponseWriter, r *http.Request) {
+	if err := admit(r); err != nil {
+		refuse(w, http.StatusForbidden, err)
+		return
+	}
+	t, err := p.table()
+	if err != nil {
+		refuse(w, http.StatusServiceUnavailable, err)
+		return
+	}
+	if r.URL.Path == "/health" {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = fmt.Fprintln(w, `{"status":"ok"}`)
+		return
+	}
+	var mode string
+	endpoint, rest, _ := strings.Cut(strings.TrimPrefix(r.URL.EscapedPath(), "/"), "/")
+	if endpoint == "m" {
+		mode, rest, _ = strings.Cut(rest, "/")
+		if endpoint, rest, _ = strings.Cut(rest, "/"); strings.Contains(endpoint, "=") { // the caller's own labels
+			endpoint, rest, _ = strings.Cut(rest, "/")
+		}
+	}
+	modes := t.modes(endpoint)
+	switch {
+	case len(modes) == 0:
+		refuse(w, http.StatusNotFound, fmt.Errorf("%s has no endpoint %.80q", p.Path(), endpoint))
+		return
+	case mode != "":
+	case slices.Contains(modes, t.Mode):
+		mode = t.Mode
+	default:
+		mode = modes[0]
+	}
+	route, ok := t.find(endpoint, mode)
+	if !ok {
+		refuse(w, http.StatusBadRequest, fmt.Errorf("%s has no mode %.80q; the choices are: %s", endpoint, mode, strings.Join(modes, ", ")))
+		return
+	}
+	g := grant{endpoint: endpoint, mode: mode, provider: endpoint}
+	if route.Custom {
+		g.provider = mode
+	}
+	p.forward(w, r, t, g, rest)
+}
+
+// fromBrowser goes by headers that no page can leave out. Node's fetch sends neither.
+func fromBrowser(r *http.Request) bool {
+	return r.Header["Origin"] != nil || r.Header["Sec-Fetch-Site"] != nil
+}
+
+func admit(r *http.Request) error {
+	// A page whose own name has been made to resolve to this machine still sends that name.
+	host := (&url.URL{Host: r.Host}).Hostname()
+	if fromBrowser(r) || host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		return errors.New("this port serves programs that call it on loopback, and no web page")
+	}
+	peer, err := netip.ParseAddrPort(r.RemoteAddr)
+	if err != nil {
+		return err
+	}
+	uid, err := socketOwner(peer, r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr).AddrPort())
+	if err != nil || uid != os.Getuid() {
+		return errors.New("this port serves only the user who runs the hub")
+	}
+	return nil
+}
