@@ -37,6 +37,9 @@ require (
 
 require (
 	github.com/kr/text v0.2.0 // indirect
+	github.com/larksuite/oapi-sdk-go/v3 v3.13.0 // indirect
+	github.com/slack-go/slack v0.36.0 // indirect
+	github.com/yuin/goldmark v1.8.8 // indirect
 	gopkg.in/yaml.v2 v2.4.0 // indirect
 )
 
