@@ -131,5 +131,7 @@ func TestDeclaredRoutesCarryClaudeAndCodex(t *testing.T) {
 	h.run("ask", "--backend", "codex", "--mode", "team", "by name")
 	h.holds(h.request("by name").Credential, secret+"-2")
 	h.holds(h.refused(2, "ask", "--mode", "nope", "x"), "team, api, plan")
+	h.write(".aistatus/gateway.yaml", "anthropic: {team: {keys: ["+model.RefusedKey+"]}}")
+	h.holds(h.refused(1, "ask", "refused"), "correct the key of anthropic.team in ")
 	h.secretIsKept()
 }

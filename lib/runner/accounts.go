@@ -34,7 +34,7 @@ func (r *runner) settingsInUse() (used []api.Settings) {
 	}
 	for _, s := range candidates {
 		s = api.Settings{Backend: s.Backend, Provider: s.Provider, Model: s.Model, Mode: s.Mode}
-		if r.backends[s.Backend] != nil && !slices.Contains(used, s) {
+		if r.backends[s.Backend] != nil && r.keyedRoute(s) == "" && !slices.Contains(used, s) {
 			used = append(used, s)
 		}
 	}
@@ -43,12 +43,16 @@ func (r *runner) settingsInUse() (used []api.Settings) {
 
 // offerLogin is told of the end of every turn.
 func (r *runner) offerLogin(ctx context.Context, end session.Ending) {
-	r.accounts.Ended(ctx, end.Session, end.Turn, end.Settings, end.Error)
+	if r.keyedRoute(end.Settings) == "" {
+		r.accounts.Ended(ctx, end.Session, end.Turn, end.Settings, end.Error)
+	}
 }
 
 // subagentEnded counts a subagent with the turn that its parent is in.
 func (r *runner) subagentEnded(ctx context.Context, session string, settings api.Settings, cause *api.Error) {
-	r.accounts.Ended(ctx, session, r.turnUnderWay(session), settings, cause)
+	if r.keyedRoute(settings) == "" {
+		r.accounts.Ended(ctx, session, r.turnUnderWay(session), settings, cause)
+	}
 }
 
 func (r *runner) routeAccounts(mux *http.ServeMux) {

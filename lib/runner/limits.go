@@ -57,11 +57,26 @@ func (r *runner) routeOf(settings api.Settings) throttle.Route {
 	return throttle.Route{Provider: cmp.Or(settings.Provider, vendor, settings.Backend), Mode: settings.Mode}
 }
 
+func (r *runner) endpointOf(settings api.Settings) string {
+	if backend := r.backends[settings.Backend]; backend != nil && settings.Provider == "" {
+		return backend.Capabilities().Endpoint
+	}
+	return settings.Provider
+}
+
+// keyedRoute names the route of gateway.yaml whose own key pays for these settings, if one does. No login mends that key.
+func (r *runner) keyedRoute(settings api.Settings) string {
+	if route, _ := r.proxy.Describe(r.endpointOf(settings), settings.Mode); route.Keyed {
+		return route.Source
+	}
+	return ""
+}
+
 // connect sends an engine through the proxy, if that has a route for it.
 func (r *runner) connect(spec *engine.Spec) (release func(), err error) {
 	route := r.routeOf(spec.Settings)
 	spec.Quota = func(_ string, windows []api.Window) { r.throttle.Observe(route, windows) }
-	endpoint := cmp.Or(spec.Provider, r.backends[spec.Backend].Capabilities().Endpoint)
+	endpoint := r.endpointOf(spec.Settings)
 	if spec.Route, err = r.proxy.Describe(endpoint, spec.Mode); err != nil || spec.Route.Host == "" {
 		return func() {}, err
 	}
@@ -71,6 +86,10 @@ func (r *runner) connect(spec *engine.Spec) (release func(), err error) {
 
 // queueRefused has a conversation resumed if it was its provider that cut the turn short.
 func (r *runner) queueRefused(end session.Ending) (hint string) {
+	if source := r.keyedRoute(end.Settings); end.Error.Code == api.CodeNoLogin && source != "" {
+		notice.Post(r.dir, "runner", fmt.Sprintf("session %s has failed, as the key of %s was refused", end.Session, source))
+		return "correct the key of " + source
+	}
 	if end.Error.Code != api.CodeRateLimited && end.Error.Code != api.CodeOutage || end.Prompt.Compact {
 		return ""
 	}

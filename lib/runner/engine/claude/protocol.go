@@ -28,7 +28,8 @@ func userMessage(id string, m engine.Message) child.Object {
 		for _, image := range m.Images {
 			blocks = append(blocks, child.Object{"type": "image", "source": child.Object{"type": "base64", "media_type": image.MIME, "data": image.Data}})
 		}
-		content = append(blocks, child.Object{"type": "text", "text": m.Text})
+		blocks = append(blocks, child.Object{"type": "text", "text": m.Text})
+		content = blocks
 	}
 	return child.Object{
 		"type":    "user",

@@ -54,7 +54,6 @@ type account struct {
 
 	env, secrets []string
 	envFile      string
-	routeSource  string // where its route is declared, if it takes one
 }
 
 func (b *Backend) configFile() string { return filepath.Join(b.ownHome(), "config.toml") }
@@ -131,7 +130,7 @@ func (a *account) useProxy(spec engine.Spec) {
 		provider["env_key"] = apiKeyVar
 	}
 	a.provider, a.overrides = keyProvider, object{"model_providers." + keyProvider: provider}
-	a.routeSource, a.secrets = spec.Route.Source, append(a.secrets, spec.Endpoint)
+	a.secrets = append(a.secrets, spec.Endpoint)
 }
 
 // pass hands Codex a secret, and reports whether there is one of that name.
@@ -177,8 +176,6 @@ func (b *Backend) usableAccount() (account, error) {
 // refusedHint says what to do about an endpoint's 401.
 func (a *account) refusedHint() string {
 	switch {
-	case a.routeSource != "":
-		return "correct " + a.routeSource
 	case a.keyVar != "":
 		return fmt.Sprintf("correct %s %s", a.keyVar, a.whereSet(a.keyVar))
 	case a.usesLogin:

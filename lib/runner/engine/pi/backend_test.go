@@ -32,7 +32,7 @@ func TestModelsAndChoices(t *testing.T) {
 	models, err := r.backend.Models(r.Context())
 	r.check(err)
 	r.equal(models, []api.Model{
-		{Provider: "mock", Model: "m1", Title: "m1", Levels: []string{"off", "minimal", "low", "medium", "high"}, Window: 200000},
+		{Provider: "mock", Model: "m1", Title: "m1", Levels: []string{"off", "minimal", "low", "medium", "high"}, Window: 200000, Default: true},
 		{Provider: "mock", Model: "m2", Title: "m2", Levels: []string{"off"}, Window: 400000},
 	})
 	for _, s := range []api.Settings{{}, {Provider: "mock"}, {Model: "mock/m1", Thinking: "high"}, {Model: "unlisted", Thinking: "max"}} {
