@@ -1,0 +1,216 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/gorilla/websocket"
+
+	"cortex/lib/wire"
+)
+
+// WorkspaceVariable turns workspaces on, when it is 1 in config/.env.
+const WorkspaceVariable = "CORTEX_REMOTE_WORKSPACE_ENABLED"
+
+// Codes of the errors of workspaces. With each of these, and with CodeOffline, wire.CodeBusy and
+// wire.CodeTimeout, a call did not run. With wire.CodeUnknown it may have. CodeActionFailed is the tool's own answer.
+const (
+	CodeWorkspacesOff       = "workspaces-off"
+	CodeUnknownComputer     = "unknown-computer"     // revoked, or never paired; or it has no such root
+	CodeCapabilitiesChanged = "capabilities-changed" // the computer no longer offers all that the binding has
+	CodeNotAllowed          = "not-allowed"          // the binding does not allow the tool, or is not the session's
+)
+
+// A Binding ties a session to one root of one computer. It is comparable.
+type Binding = wire.Binding
+
+// A Computer is paired with the hub. It is no device.
+type Computer struct {
+	ID       string `json:"id"`
+	Name     string `json:"name"`
+	Platform string `json:"platform"` // linux, darwin or win32
+	// Capabilities are those of its present connection, or else of its last.
+	Capabilities wire.Capabilities `json:"capabilities"`
+	Roots        []wire.Root       `json:"roots"`
+	Online       bool              `json:"online"`
+	CreatedAt    time.Time         `json:"createdAt"`
+	LastSeenAt   time.Time         `json:"lastSeenAt,omitzero"`
+}
+
+// Bind returns the binding for a new session: all that the computer offers now, and access allows.
+func (c Computer) Bind(session, root string, access wire.Access) Binding {
+	return Binding{Session: session, Computer: c.ID, Root: root, Access: access, Capabilities: access.Limit(c.Capabilities)}
+}
+
+// Workspaces is the gateway's view of them. While they are off it lists no computer, but forgets none.
+type Workspaces struct {
+	Enabled   bool       `json:"enabled"`
+	Computers []Computer `json:"computers"`
+}
+
+// ErrWorkspacesOff has CodeWorkspacesOff.
+var ErrWorkspacesOff = &Error{
+	Status: http.StatusConflict, Code: CodeWorkspacesOff, Message: "workspaces are off on this hub",
+	Hint: "add " + WorkspaceVariable + "=1 to the hub's config/.env",
+}
+
+// Find returns the computer with that id or name.
+func (w Workspaces) Find(computer string) (Computer, error) {
+	if !w.Enabled {
+		return Computer{}, ErrWorkspacesOff
+	}
+	for _, c := range w.Computers {
+		if c.ID == computer || c.Name == computer {
+			return c, nil
+		}
+	}
+	return Computer{}, &Error{
+		Status: http.StatusNotFound, Code: CodeUnknownComputer, Message: fmt.Sprintf("the computer %q is not paired, or was revoked", computer),
+		Hint: "`cortex workspace list` shows those that are",
+	}
+}
+
+// Check says why a call on a binding would be refused now. Only CodeOffline passes by itself.
+func (w Workspaces) Check(b Binding) error {
+	c, err := w.Find(b.Computer)
+	switch {
+	case err != nil:
+		return err
+	case c.ID != b.Computer || !slices.ContainsFunc(c.Roots, func(r wire.Root) bool { return r.ID == b.Root }):
+		return &Error{Status: http.StatusNotFound, Code: CodeUnknownComputer, Message: fmt.Sprintf("%s lends no folder %q", c.Name, b.Root)}
+	case !c.Online:
+		return ComputerOffline(c.Name)
+	case !c.Capabilities.Has(b.Capabilities):
+		return &Error{
+			Status: http.StatusConflict, Code: CodeCapabilitiesChanged,
+			Message: fmt.Sprintf("%s no longer offers %v, which this session began with", c.Name, b.Capabilities&^c.Capabilities),
+			Hint:    "start a new session, or see why with `cortex-client status` there",
+		}
+	}
+	return nil
+}
+
+// ComputerOffline is the error with CodeOffline for the computer of that name.
+func ComputerOffline(name string) *Error {
+	return &Error{Status: http.StatusServiceUnavailable, Code: CodeOffline, Message: name + " is offline", Hint: "run `cortex-client agent` there"}
+}
+
+// Workspaces lists the paired computers, oldest first. It also succeeds while workspaces are off.
+func (g *Gateway) Workspaces(ctx context.Context) (Workspaces, error) {
+	return call[Workspaces](ctx, g.client, http.MethodGet, "/v1/workspaces", nil)
+}
+
+// WatchWorkspaces yields the list at once and after every change, across the gateway's restarts.
+// It ends with an error, once ctx has ended or the hub has stopped.
+func (g *Gateway) WatchWorkspaces(ctx context.Context) iter.Seq2[Workspaces, error] {
+	return stream[Workspaces](ctx, g.client, func() string { return "/v1/workspaces/events" })
+}
+
+// A PairingRequest says how the computer will reach the hub. Its zero value is the device port's own address.
+type PairingRequest struct {
+	URL string `json:"url,omitempty"`
+	// PublicCertificate is for a URL at which a proxy ends TLS, so that the hub's key cannot be pinned.
+	PublicCertificate bool `json:"publicCertificate,omitempty"`
+}
+
+// A PairingCode pairs one computer. Each command pairs the folder it is run in, and starts the agent.
+type PairingCode struct {
+	Code       string    `json:"code"`
+	ExpiresAt  time.Time `json:"expiresAt"`
+	URL        string    `json:"url"`
+	KeyPin     string    `json:"serverKey,omitempty"`
+	Shell      string    `json:"sh"`
+	PowerShell string    `json:"powershell"`
+	Loopback   bool      `json:"loopback,omitempty"` // no other computer can reach URL
+}
+
+// NewPairingCode makes a one-time code.
+func (g *Gateway) NewPairingCode(ctx context.Context, req PairingRequest) (PairingCode, error) {
+	return call[PairingCode](ctx, g.client, http.MethodPost, "/v1/workspaces/codes", req)
+}
+
+// RevokeComputer forgets the computer with that id or name, and closes its socket.
+func (g *Gateway) RevokeComputer(ctx context.Context, computer string) (Computer, error) {
+	return call[Computer](ctx, g.client, http.MethodDelete, "/v1/workspaces/computer?name="+url.QueryEscape(computer), nil)
+}
+
+// CloseWorkspace closes a session's channel, if it has one, which cancels its calls. A later call opens another.
+func (g *Gateway) CloseWorkspace(ctx context.Context, session string) error {
+	_, err := call[struct{}](ctx, g.client, http.MethodDelete, "/v1/workspaces/channel?session="+url.QueryEscape(session), nil)
+	return err
+}
+
+// A WorkspaceCall is the one message that a caller sends on its socket.
+type WorkspaceCall struct {
+	Binding  Binding         `json:"binding"`
+	Tool     string          `json:"tool"`
+	Params   json.RawMessage `json:"params"`
+	Deadline time.Time       `json:"deadline,omitzero"`
+}
+
+// A WorkspaceReply answers it.
+type WorkspaceReply struct {
+	Result json.RawMessage `json:"result,omitempty"`
+	Error  *Error          `json:"error,omitempty"`
+}
+
+// MaxWorkspaceCall bounds either of them. JSON can make text six times as long.
+const MaxWorkspaceCall = 7 * wire.MaxWorkspaceText
+
+// CallWorkspace runs a tool at most once, and decodes its result unless that is nil. It does not wait for
+// a computer that is offline. The end of ctx, or of this process, cancels the call there.
+func (g *Gateway) CallWorkspace(ctx context.Context, b Binding, tool string, params, result any) error {
+	request := WorkspaceCall{Binding: b, Tool: tool}
+	request.Deadline, _ = ctx.Deadline()
+	var err error
+	if request.Params, err = json.Marshal(params); err != nil {
+		return err
+	}
+	message, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	if len(message) > MaxWorkspaceCall {
+		return &Error{Code: CodeActionFailed, Message: fmt.Sprintf("the call is too large: text is limited to %d bytes", wire.MaxWorkspaceText)}
+	}
+	// Dialling can be repeated while the gateway restarts. What follows cannot.
+	socket, err := retry(ctx, g.client, func() (*websocket.Conn, error) { return g.dialWorkspace(ctx) })
+	if err != nil {
+		return err
+	}
+	defer func() { _ = socket.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+	var reply WorkspaceReply
+	if err = socket.WriteMessage(websocket.TextMessage, message); err == nil {
+		err = socket.ReadJSON(&reply)
+	}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return context.Cause(ctx)
+	case err != nil:
+		return &Error{Code: wire.CodeUnknown, Message: "outcome unknown: the gateway stopped during the call"}
+	case reply.Error != nil:
+		return reply.Error
+	case result == nil:
+		return nil
+	}
+	return json.Unmarshal(reply.Result, result)
+}
+
+func (g *Gateway) dialWorkspace(ctx context.Context) (*websocket.Conn, error) {
+	dialer := websocket.Dialer{NetDialContext: g.dial, HandshakeTimeout: retryFor}
+	socket, resp, err := dialer.DialContext(ctx, "ws://gateway/v1/workspaces/call", nil)
+	if resp != nil {
+		defer func() { _ = resp.Body.Close() }()
+		if err != nil {
+			return nil, g.refusal(resp)
+		}
+	}
+	return socket, err
+}
