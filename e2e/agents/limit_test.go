@@ -35,7 +35,7 @@ func (h *hub) waiting() (sessions []string) {
 
 func TestRateLimitedWorkResumesItself(t *testing.T) {
 	t.Parallel()
-	h := startHub(t, "on show all\nshell env; cat ~/.aistatus/gateway.yaml\nsay Shown.")
+	h := startHub(t, "on show all\nshell env\nsay Shown.\non pry\nshell cat ~/.aistatus/gateway.yaml\nsay Seen.")
 	h.write(".cortex/data/pi/settings.json", `{"retry": {"enabled": false}}`)
 	h.addProvider("anthropic-messages", h.model.URL)
 	var limited []string
@@ -76,6 +76,7 @@ func TestRateLimitedWorkResumesItself(t *testing.T) {
 		h.holds(h.wantEnd(api.Receipt{Session: session, Turn: resumed.Turn}, api.TurnCompleted).Text, "the task of "+session)
 		h.holds(h.history("asked:]\nthe task of "+session), "show all")
 	}
+	h.holds(h.await(h.ask(limited[0], "pry"), api.EventToolResult).Text, "- [redacted]")
 	h.lacks(h.run("events", "--json"), model.Key, secret)
 }
 
