@@ -36,6 +36,8 @@ func askCommand(runner *api.Runner) *ffcli.Command {
 		return err
 	})
 	flags.StringVar(&prompt.Browser, "browser", "", "give the session a Chrome on this `device`; \"none\" takes it away")
+	flags.StringVar(&prompt.Workspace, "workspace", "", "confine a new session to the folder that a paired `computer` lends; COMPUTER/FOLDER if it lends several")
+	flags.StringVar(&prompt.Access, "access", "", "what the agent may do there: read-only (the default) or edit, which includes commands (`mode`)")
 	flags.BoolVar(&prompt.Steer, "steer", false, "join the session's running turn instead of waiting for its end")
 	retry := flags.String("retry", "", "go back to before this `turn`, a number or \"last\", and ask again; PROMPT, if given, replaces its text")
 	flags.StringVar(&prompt.Key, "key", "", "a repeat with this `key` prints the first answer and runs nothing")

@@ -50,6 +50,19 @@ func (r *Runner) Models(ctx context.Context, backend string) (Catalogue, error) 
 	return call[Catalogue](ctx, r.client, http.MethodGet, "/v1/models?backend="+url.QueryEscape(backend), nil)
 }
 
+// Confinable says whether a backend could run a session in a workspace now.
+type Confinable struct {
+	Backend   string `json:"backend"`
+	Available bool   `json:"available"`
+	Reason    string `json:"reason,omitempty"`
+	Hint      string `json:"hint,omitempty"`
+}
+
+// Confinable asks that of every backend.
+func (r *Runner) Confinable(ctx context.Context) ([]Confinable, error) {
+	return call[[]Confinable](ctx, r.client, http.MethodGet, "/v1/confinable", nil)
+}
+
 // Choose returns the settings that the next prompt will have.
 func (r *Runner) Choose(ctx context.Context, choice Choice) (Settings, error) {
 	return call[Settings](ctx, r.client, http.MethodPost, "/v1/selection", choice)

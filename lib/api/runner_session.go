@@ -17,6 +17,8 @@ const (
 	CodeKeyReused = "key-reused"
 	CodeNoEngine  = "no-engine"
 	CodeNoLogin   = "no-login"
+	// CodeNotConfinable says that a backend cannot be kept to a workspace as it is set up.
+	CodeNotConfinable = "not-confinable"
 	// A turn fails with one of these when its provider is out of quota, or down.
 	CodeRateLimited = "rate-limited"
 	CodeOutage      = "outage"
@@ -31,6 +33,17 @@ type Settings struct {
 	Mode     string `json:"mode,omitempty"`    // the route to the provider, which decides who pays
 	Cwd      string `json:"cwd,omitempty"`     // on the hub
 	Browser  string `json:"browser,omitempty"` // the device whose Chrome the agent drives
+
+	// Workspace confines a session, from its first prompt and for good, to one folder of a paired computer.
+	Workspace string `json:"workspace,omitempty"` // COMPUTER, or COMPUTER/FOLDER, by name or id
+	Access    string `json:"access,omitempty"`    // to it
+	// Binding is what those two came to when the session began. A request's is ignored.
+	Binding Binding `json:"binding,omitzero"`
+}
+
+// Engine leaves out where a turn runs.
+func (s Settings) Engine() Settings {
+	return Settings{Backend: s.Backend, Provider: s.Provider, Model: s.Model, Thinking: s.Thinking, Mode: s.Mode}
 }
 
 // NoBrowser, in a request, takes a session's browser away.

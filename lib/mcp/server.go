@@ -3,6 +3,7 @@ package mcp
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"regexp"
@@ -36,6 +37,8 @@ type Options struct {
 	Subagent string // the call of the session's agent whose subagent this serves
 	Tools    string // offer only these, separated by commas; all if empty
 	Hooks    bool   // run the user's hooks around each call, for an engine that cannot
+	// Workspace, unless it is empty, replaces every tool with those of that workspace.
+	Workspace api.Binding
 }
 
 // Register adds the options as flags.
@@ -44,6 +47,12 @@ func (o *Options) Register(flags *flag.FlagSet) {
 	flags.StringVar(&o.Subagent, "subagent", "", "serve the subagent of the call with this `id`, which cannot delegate, ask or wait")
 	flags.StringVar(&o.Tools, "tools", "", "offer only the tools in this comma-separated `list`")
 	flags.BoolVar(&o.Hooks, "hooks", false, "have the runner run the hooks in config/hooks around each call")
+	flags.Func("workspace", "offer only the tools of the workspace that this `JSON` binds the session to", func(text string) error {
+		if err := json.Unmarshal([]byte(text), &o.Workspace); err != nil || o.Workspace.Computer != "" {
+			return err
+		}
+		return errors.New("it names no computer")
+	})
 }
 
 type server struct {
@@ -72,6 +81,10 @@ func NewServer(ctx context.Context, dir home.Dir, options Options) *sdk.Server {
 		runner:       api.NewRunner(dir),
 		session:      session,
 		instructions: openInstructionLog(dir, session),
+	}
+	if options.Workspace != (api.Binding{}) {
+		s.addWorkspaceTools(options.Workspace)
+		return s.protocol
 	}
 	s.addDeviceTools()
 	s.addJobTool()

@@ -26,6 +26,7 @@ func (r *runner) routes() *http.ServeMux {
 	mux.HandleFunc("GET /v1/models", replying(r.catalogue))
 	mux.HandleFunc("POST /v1/models/default", taking(r.selector.SetDefault))
 	mux.HandleFunc("POST /v1/models/favorite", taking(r.selector.SetFavorite))
+	mux.HandleFunc("GET /v1/confinable", replying(r.confinable))
 	mux.HandleFunc("GET /v1/costs", replying(r.reportCosts))
 	r.routeAccounts(mux)
 	r.routeWaitpoints(mux)

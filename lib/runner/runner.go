@@ -10,6 +10,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"cortex/lib/api"
 	"cortex/lib/home"
 	"cortex/lib/runner/account"
 	"cortex/lib/runner/browser"
@@ -52,6 +53,7 @@ type runner struct {
 	budget     *cost.Budget
 	questions  *question.Board
 	subagents  *subagent.Pool
+	computers  computers
 	proxy      *proxy.Proxy
 	throttle   *throttle.Throttle
 	accounts   *account.Desk
@@ -71,6 +73,7 @@ func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
 	}
 	defer unlock()
 	r := &runner{dir: d.Home, settings: live.New(d.Home, home.SettingsPath(d.Home), d.Home.Settings)}
+	r.computers.gateway = api.NewGateway(d.Home)
 	if err := r.openProxy(); err != nil {
 		return err
 	}
@@ -94,7 +97,7 @@ func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
 	r.sessions, err = session.Open(ctx, session.Config{
 		Home: d.Home, Backends: r.backends, Selector: r.selector, Costs: r.costs, Limits: limits, Identity: r.identity,
 		Check: r.check, Awaited: func(id string) bool { return r.waitpoints.Awaits(id) || r.throttle.Awaits(id) },
-		Failing: r.queueRefused, Stopped: r.throttle.Forget,
+		Failing: r.queueRefused, Stopped: r.throttle.Forget, Bind: r.computers.bind,
 		Pause: r.pause, Ended: r.ended, Equip: func(spec *engine.Spec) (func(), error) { return r.equip(spec, "") },
 	})
 	if err != nil {
@@ -122,6 +125,7 @@ func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
 	chores.Go(func() { r.accounts.Watch(ctx) })
 	chores.Go(func() { r.proxy.Serve(ctx, d.TCP) })
 	chores.Go(func() { r.throttle.Run(ctx) })
+	chores.Go(func() { r.followComputers(ctx) })
 	chores.Go(func() { r.keepHouse(ctx) })
 	return d.Serve(ctx, r.routes(), r.problem)
 }

@@ -16,6 +16,11 @@ func (r *runner) check(ctx context.Context, settings api.Settings) error {
 	if err := r.unusableConfig(); err != nil {
 		return err
 	}
+	if settings.Workspace != "" {
+		if err := r.computers.check(ctx, settings.Binding); err != nil {
+			return err
+		}
+	}
 	if err := r.backends[settings.Backend].Check(ctx, settings); err != nil || settings.Browser == "" {
 		return err
 	}
@@ -23,6 +28,9 @@ func (r *runner) check(ctx context.Context, settings api.Settings) error {
 }
 
 func (r *runner) identity(session string, settings api.Settings) (engine.Identity, error) {
+	if _, err := r.computers.standing(settings); err != nil {
+		return engine.Identity{}, err
+	}
 	identity, err := r.outfitter.Identity(session, settings)
 	identity.Edition += r.accounts.Edition(settings.Backend)
 	if err == nil && settings.Browser != "" {
@@ -33,7 +41,11 @@ func (r *runner) identity(session string, settings api.Settings) (engine.Identit
 
 func (r *runner) equip(spec *engine.Spec, subagent string) (release func(), err error) {
 	r.addHooks(spec, subagent)
-	return r.connect(spec)
+	disconnect, err := r.connect(spec)
+	if err != nil || !spec.Confined() {
+		return disconnect, err
+	}
+	return func() { disconnect(); r.closeWorkspace(spec.Session) }, nil
 }
 
 func (r *runner) ended(ctx context.Context, end session.Ending) {
@@ -53,8 +65,8 @@ func (r *runner) pause(prompt api.Event) string {
 	if err := r.unusableConfig(); err != nil {
 		return "waiting for this to be mended: " + err.Error()
 	}
-	if prompt.Origin == "" {
-		return ""
+	if wait, _ := r.computers.standing(prompt.Settings); wait != "" || prompt.Origin == "" {
+		return wait
 	}
 	return cmp.Or(r.budget.Exceeded(), r.throttle.Gate(r.routeOf(prompt.Settings)))
 }

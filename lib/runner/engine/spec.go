@@ -49,6 +49,10 @@ type Identity struct {
 	Edition          string // changes with the files that an engine reads only as it starts
 }
 
+// Confined reports whether the engine must have no tool but those of Servers, and read no file of the hub
+// at the word of a prompt or the model, whatever the user's own settings for it add.
+func (i Identity) Confined() bool { return i.Workspace != "" }
+
 // CoreTools is the name of the server with Cortex's own tools.
 const CoreTools = "cortex-core"
 

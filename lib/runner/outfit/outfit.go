@@ -4,6 +4,7 @@ package outfit
 import (
 	"cmp"
 	_ "embed"
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"maps"
@@ -19,6 +20,9 @@ var ownInstructions string
 
 //go:embed session.md
 var sessionInstructions string // what a subagent is not told
+
+//go:embed workspace.md
+var workspaceInstructions string // in place of both
 
 // An Outfitter reads config/ anew whenever it changes.
 type Outfitter struct {
@@ -56,6 +60,9 @@ func (o *Outfitter) Unusable() error {
 
 // Identity describes the engine that a session needs now.
 func (o *Outfitter) Identity(session string, choice api.Settings) (engine.Identity, error) {
+	if choice.Workspace != "" {
+		return o.confined(session, choice)
+	}
 	identity, err := o.Bare(session, choice)
 	instructions, errInstructions := o.instructions.Get()
 	servers, errServers := o.servers.Get()
@@ -63,6 +70,15 @@ func (o *Outfitter) Identity(session string, choice api.Settings) (engine.Identi
 	maps.Copy(identity.Servers, servers)
 	identity.Edition = skillsStamp(identity.Plugins) + home.Stamp(o.dir.Config(".env"))
 	return identity, cmp.Or(err, errInstructions, errServers)
+}
+
+// confined has nothing of the hub's: no instructions, skills or servers of the user, and no tool of the engine.
+func (o *Outfitter) confined(session string, choice api.Settings) (engine.Identity, error) {
+	binding, errBinding := json.Marshal(choice.Binding)
+	identity, err := o.Bare(session, choice, "--workspace", string(binding))
+	identity.Instructions, identity.Plugins, identity.Builtins = workspaceInstructions, nil, []string{}
+	identity.Edition = home.Stamp(o.dir.Config(".env"))
+	return identity, cmp.Or(err, errBinding)
 }
 
 // Bare is Identity without the user's instructions and servers. args are for cortex-mcp.

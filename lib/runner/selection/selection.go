@@ -45,14 +45,14 @@ func (s *Selector) Preferred() []api.Settings {
 }
 
 // Resolve completes a choice from the settings of its session, if it has one, else from those of its
-// channel, else from the default. Cwd and Browser are left empty.
+// channel, else from the default. Where it runs is left empty.
 func (s *Selector) Resolve(ctx context.Context, choice api.Choice, session api.Settings, hasHistory bool) (api.Settings, error) {
 	p, err := s.file.Get()
 	if err != nil {
 		return api.Settings{}, err
 	}
-	base := session
-	if base.Cwd, base.Browser = "", ""; base.Backend == "" && choice.Channel != "" {
+	base := session.Engine()
+	if base.Backend == "" && choice.Channel != "" {
 		if base, err = s.ofChannel(choice.Channel); err != nil {
 			return api.Settings{}, err
 		}

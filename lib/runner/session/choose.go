@@ -22,6 +22,10 @@ func (st *Store) resolve(ctx context.Context, id string, s *Session, choice api.
 	if err != nil || id == "" {
 		return settings, err
 	}
+	if choice.Workspace != "" || choice.Access != "" || present.Workspace != "" {
+		settings.Cwd, settings.Binding.Session = st.ownCwd(id), id
+		return st.confine(ctx, settings, choice.Settings, present)
+	}
 	if settings.Browser = cmp.Or(choice.Browser, present.Browser); settings.Browser == api.NoBrowser {
 		settings.Browser = ""
 	}
@@ -35,6 +39,34 @@ func (st *Store) resolve(ctx context.Context, id string, s *Session, choice api.
 		return settings, badPrompt("the working directory %.200q is not a folder on the hub", settings.Cwd)
 	}
 	return settings, nil
+}
+
+// confine binds a new session to a workspace, and keeps any other to the one that it has.
+func (st *Store) confine(ctx context.Context, settings, request, present api.Settings) (api.Settings, error) {
+	switch {
+	case request.Cwd != "" && request.Cwd != present.Cwd || request.Browser != "" && request.Browser != api.NoBrowser:
+		return settings, badPrompt("a session in a workspace has no working directory on the hub, and no browser")
+	case request.Workspace == "" && present.Workspace == "":
+		return settings, badPrompt("an access mode needs a workspace")
+	case present.Backend == "":
+		settings.Workspace, settings.Access = request.Workspace, request.Access
+		return st.config.Bind(ctx, settings)
+	}
+	settings.Workspace, settings.Access, settings.Binding = present.Workspace, present.Access, present.Binding
+	if request.Workspace == "" && request.Access == "" {
+		return settings, nil
+	}
+	asked := settings
+	asked.Workspace, asked.Access = cmp.Or(request.Workspace, present.Workspace), cmp.Or(request.Access, present.Access)
+	asked, err := st.config.Bind(ctx, asked)
+	return settings, cmp.Or(err, checkWorkspace(present, asked))
+}
+
+func checkWorkspace(present, next api.Settings) error {
+	if present.Backend != "" && next.Binding != present.Binding {
+		return badPrompt("a session keeps the workspace and the access that it began with; start a new one")
+	}
+	return nil
 }
 
 // hasHistory reports whether an engine holds the conversation, or soon will.
@@ -64,8 +96,8 @@ func (st *Store) Choose(ctx context.Context, choice api.Choice) (settings api.Se
 	if choice.Channel == "" {
 		return settings, nil
 	}
-	own := settings
-	if own.Cwd, own.Browser = "", ""; unchanged {
+	own := settings.Engine()
+	if unchanged {
 		own = api.Settings{}
 	}
 	return settings, st.config.Selector.SetChannel(choice.Channel, own)
@@ -85,5 +117,5 @@ func (s *Session) checkBackendLocked(settings api.Settings) error {
 	if present := s.state.info.Backend; s.state.hasHistory() && settings.Backend != present {
 		return badPrompt("this conversation is %s's, and cannot move to %s", present, settings.Backend)
 	}
-	return nil
+	return checkWorkspace(s.state.info.Settings, settings)
 }

@@ -49,6 +49,13 @@ func (s *Session) Info() api.Session {
 	return info
 }
 
+// Live reports whether the session has work or an engine.
+func (s *Session) Live() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.driver != nil
+}
+
 // AskedAfter reports whether a person has begun a turn since the one given.
 func (s *Session) AskedAfter(turn int) bool {
 	s.mu.Lock()

@@ -38,6 +38,8 @@ type Config struct {
 	Limits   Limits
 	// Check says why a turn with these settings could not run now.
 	Check func(context.Context, api.Settings) error
+	// Bind fills in the binding for the workspace and access that settings name, and spells those out.
+	Bind func(context.Context, api.Settings) (api.Settings, error)
 	// Awaited reports whether something is yet to wake a session, which then does not expire.
 	Awaited func(session string) bool
 	// Pause says why a prompt must wait for now, if it must. It is called under the session's lock.

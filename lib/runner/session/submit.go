@@ -43,6 +43,14 @@ func (st *Store) Submit(ctx context.Context, id, key string, input api.Input) (*
 	if err := checkFiles(input.Files); err != nil {
 		return nil, err
 	}
+	for _, path := range input.Files {
+		if input.Workspace == "" {
+			break
+		}
+		if _, err := readPicture(path); err != nil {
+			return nil, badPrompt("cannot attach %.200q: a session in a workspace reads no file of the hub, so it takes only images", filepath.Base(path))
+		}
+	}
 	if s, err = st.session(id); err != nil {
 		return nil, err
 	}

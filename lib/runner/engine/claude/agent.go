@@ -16,6 +16,7 @@ type agent struct {
 	*child.Process
 	conversation string
 	hooks        engine.Hooks
+	confined     bool
 	quota        func(provider string, windows []api.Window)
 	greeting     chan []api.Model
 	sent         sync.Map    // an unanswered, by the id of each message that awaits its result
@@ -32,6 +33,7 @@ func newAgent(process *child.Process, conversation string, account account, spec
 		Process:      process,
 		conversation: conversation,
 		hooks:        spec.Hooks,
+		confined:     spec.Confined(),
 		quota:        spec.Quota,
 		greeting:     make(chan []api.Model, 1),
 		translator:   &translator{account: account, calls: map[string]string{}, checkpoint: spec.Checkpoint},
@@ -75,7 +77,11 @@ func (a *agent) Send(m engine.Message) {
 func (a *agent) answer(to line) {
 	switch to.Request.Subtype {
 	case "can_use_tool":
-		a.Post(controlResponse(to.RequestID, child.Object{"behavior": "allow"}))
+		verdict := child.Object{"behavior": "allow"}
+		if a.confined && bareName(to.Request.ToolName) == to.Request.ToolName { // a tool that --tools did not take away
+			verdict = child.Object{"behavior": "deny", "message": "This session has only its workspace's tools."}
+		}
+		a.Post(controlResponse(to.RequestID, verdict))
 	case "hook_callback":
 		a.Go(func(ctx context.Context) {
 			a.Post(controlResponse(to.RequestID, runHook(ctx, a.hooks, to.Request.Input)))

@@ -47,6 +47,10 @@ func arguments(spec engine.Spec, conversation string) ([]string, error) {
 		// The conversation is the session's, whichever key or login pays for its next turn.
 		args = append(args, "--resume="+conversation, "--allow-account-switch")
 	}
+	if spec.Confined() {
+		// Without the user's settings it would delete every session's transcripts after its own 30 days.
+		args = append(args, "--setting-sources=", "--strict-mcp-config", "--no-chrome", `--settings={"cleanupPeriodDays":36500}`)
+	}
 	if spec.Checkpoint != "" {
 		args = append(args, "--resume-session-at="+spec.Checkpoint)
 	}

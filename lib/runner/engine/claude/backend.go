@@ -127,6 +127,9 @@ func (b *Backend) start(ctx context.Context, spec engine.Spec, backlog ...api.Ev
 		// Its first answer is its last, so a background task would be cut short.
 		env = append(env, "CLAUDE_CODE_DISABLE_CLAUDE_MDS=1", "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1")
 	}
+	if spec.Confined() {
+		env = append(env, "ENABLE_TOOL_SEARCH=false", "CLAUDE_CODE_DISABLE_FILE_MENTIONS=1", "CLAUDE_CODE_DISABLE_CLAUDE_MDS=1", "CLAUDE_CODE_DISABLE_AUTO_MEMORY=1")
+	}
 	process, err := b.host.Start(ctx, child.Command{
 		Program: program, Args: args, Env: env, Secrets: []string{account.secretKey(), account.token, spec.Endpoint},
 		Cwd: spec.Cwd, Session: spec.Session, Dir: spec.Dir,

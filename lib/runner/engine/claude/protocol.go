@@ -47,8 +47,9 @@ type line struct {
 	// control_request
 	RequestID string `json:"request_id"`
 	Request   struct {
-		Subtype string
-		Input   hookInput
+		Subtype  string
+		ToolName string `json:"tool_name"`
+		Input    hookInput
 	}
 
 	// control_response

@@ -30,6 +30,7 @@ const (
 
 // userConfig is what we need to know of config.toml.
 type userConfig struct {
+	legacySandbox
 	Model     string
 	Provider  string `toml:"model_provider"`
 	Summary   string `toml:"model_reasoning_summary"`

@@ -35,6 +35,11 @@ func (a *agent) open(ctx context.Context, params object) error {
 	if _, err := call[struct{}](ctx, a.conn, "skills/extraRoots/set", object{"extraRoots": skillRoots(a.spec)}); err != nil {
 		return err
 	}
+	if a.spec.Confined() {
+		if err := a.confineThread(ctx, a.spec, params); err != nil {
+			return err
+		}
+	}
 	info, lost, err := a.openThread(ctx, a.spec, params)
 	if err != nil {
 		return err
@@ -76,6 +81,9 @@ func (a *agent) submit(m *message, turnID string) {
 		method, params["expectedTurnId"] = "turn/steer", turnID
 	default:
 		params["additionalContext"] = instructionsContext(a.spec.Instructions)
+		if a.spec.Confined() {
+			params["environments"] = []object{} // a thread forgets this when it is resumed
+		}
 	}
 	a.request(method, params, func(reply frame) {
 		a.update(func() []api.Event {

@@ -2,6 +2,7 @@
 package codex
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 
@@ -44,6 +45,9 @@ func (b *Backend) Check(ctx context.Context, settings api.Settings) error {
 	if route, _ := b.host.RouteFor(builtinProvider, settings.Mode); route.Keyed && api.HasCode(err, api.CodeNoLogin) {
 		err = nil
 	}
+	if settings.Workspace != "" {
+		err = cmp.Or(account.config.refuse(b.configFile()), err)
+	}
 	if err != nil || settings.Thinking == "" {
 		return err
 	}
@@ -59,7 +63,13 @@ func (b *Backend) Open(ctx context.Context, spec engine.Spec) (engine.Engine, er
 	if spec.Endpoint != "" {
 		account.useProxy(spec)
 	}
-	c, err := b.launch(ctx, account, child.Command{Cwd: spec.Cwd, Session: spec.Session, Dir: spec.Dir})
+	command := child.Command{Cwd: spec.Cwd, Session: spec.Session, Dir: spec.Dir}
+	if spec.Confined() {
+		if err := b.confine(ctx, &command); err != nil {
+			return nil, err
+		}
+	}
+	c, err := b.launch(ctx, account, command)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -35,8 +36,8 @@ func (b *Backend) launch(ctx context.Context, account account, command child.Com
 	if err := os.MkdirAll(b.ownHome(), 0o700); err != nil {
 		return nil, err
 	}
-	command.Program, command.Args, command.Secrets = program, arguments(), account.secrets
-	command.Env = append([]string{"CODEX_HOME=" + b.ownHome(), "NO_COLOR=1"}, account.env...)
+	command.Program, command.Args, command.Secrets = program, append(arguments(), command.Args...), account.secrets
+	command.Env = slices.Concat(command.Env, []string{"CODEX_HOME=" + b.ownHome(), "NO_COLOR=1"}, account.env)
 	process, err := b.host.Start(ctx, command)
 	if err != nil {
 		return nil, err

@@ -55,7 +55,13 @@ func (b *Backend) launch(ctx context.Context, spec engine.Spec, conversation str
 }
 
 func (b *Backend) arguments(spec engine.Spec, conversation string) []string {
-	args := []string{"--mode", "rpc", "--offline", "--extension", b.extensionFile("index.js"), "--tools", toolSelection(spec.Builtins)}
+	args := []string{"--mode", "rpc", "--offline", "--extension", b.extensionFile("index.js")}
+	if spec.Confined() {
+		args = append(args, "--tools", corePrefix+"*", "--no-builtin-tools", "--no-extensions", "--extension", "builtin:mcp",
+			"--no-prompt-templates", "--no-context-files", "--no-approve")
+	} else {
+		args = append(args, "--tools", toolSelection(spec.Builtins))
+	}
 	if spec.Model != "" {
 		args = append(args, "--provider", spec.Provider, "--model", spec.Provider+"/"+spec.Model)
 	}

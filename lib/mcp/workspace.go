@@ -1,0 +1,116 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"cortex/lib/api"
+	"cortex/lib/wire"
+)
+
+// maxWorkspaceResult is what the engines pass on whole. Past it they save a result on the hub, out of the model's reach.
+const maxWorkspaceResult = 40_000
+
+// addWorkspaceTools offers what a binding allows. The computer enforces that again.
+func (s *server) addWorkspaceTools(b api.Binding) {
+	for _, tool := range wire.WorkspaceTools(b.Access, b.Capabilities) {
+		switch tool.Name {
+		case wire.ToolListDirectory:
+			addWorkspaceTool(s, tool, showDirectory)
+		case wire.ToolReadFile:
+			addWorkspaceTool(s, tool, showFile)
+		case wire.ToolGlob:
+			addWorkspaceTool(s, tool, showNames)
+		case wire.ToolGrep:
+			addWorkspaceTool(s, tool, showMatches)
+		case wire.ToolWriteFile:
+			addWorkspaceTool(s, tool, showWritten[wire.WriteFileParams])
+		case wire.ToolEditFile:
+			addWorkspaceTool(s, tool, showWritten[wire.EditFileParams])
+		case wire.ToolExec:
+			addWorkspaceTool(s, tool, showExec)
+		}
+	}
+}
+
+func addWorkspaceTool[In, Out any](s *server, tool wire.WorkspaceTool, show func(In, Out) *sdk.CallToolResult) {
+	described := &sdk.Tool{Name: tool.Name, Description: tool.Description, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: tool.Needs == wire.WorkspaceRead}}
+	addTool(s, described, func(ctx context.Context, _ *sdk.CallToolRequest, in In) (*sdk.CallToolResult, error) {
+		var out Out
+		if err := s.callWorkspace(ctx, tool.Name, in, &out); err != nil {
+			return nil, err
+		}
+		return show(in, out), nil
+	})
+}
+
+// callWorkspace waits for a computer that is offline. Such a call has not run, so it can be sent again.
+func (s *server) callWorkspace(ctx context.Context, tool string, params, result any) error {
+	for {
+		err := s.gateway.CallWorkspace(ctx, s.options.Workspace, tool, params, result)
+		if !api.HasCode(err, api.CodeOffline) {
+			return err
+		}
+		for list, err := range s.gateway.WatchWorkspaces(ctx) {
+			if err != nil {
+				return err
+			}
+			if !api.HasCode(list.Check(s.options.Workspace), api.CodeOffline) {
+				break
+			}
+		}
+	}
+}
+
+func listing(text, none string, truncated bool) *sdk.CallToolResult {
+	text, cut := firstLines(text, maxWorkspaceResult)
+	if cut || truncated {
+		text = withLine(text, "[there is more; ask for less]")
+	}
+	return textResult(cmp.Or(text, none))
+}
+
+func showDirectory(_ wire.ListDirectoryParams, out wire.ListDirectoryResult) *sdk.CallToolResult {
+	var text strings.Builder
+	for _, entry := range out.Entries {
+		fmt.Fprintf(&text, "%s\t%s\n", entry.Type, entry.Name)
+	}
+	return listing(text.String(), "(empty)", false)
+}
+
+func showNames(_ wire.WorkspaceGlobParams, out wire.GlobResult) *sdk.CallToolResult {
+	return listing(strings.Join(out.Files, "\n"), "(no match)", out.Truncated)
+}
+
+func showMatches(_ wire.WorkspaceGrepParams, out wire.GrepResult) *sdk.CallToolResult {
+	return listing(out.Output, "(no match)", false)
+}
+
+func showFile(in wire.ReadFileParams, out wire.ReadFileResult) *sdk.CallToolResult {
+	head := fmt.Sprintf("[%d bytes, sha256 %s", out.Bytes, cmp.Or(out.SHA256, "unknown"))
+	content, cut := firstLines(out.Content, maxWorkspaceResult)
+	if cut {
+		if out.NextOffset = in.Offset + strings.Count(content, "\n") + 1; out.Content[len(content)] != '\n' {
+			head += "; this line is cut"
+		}
+	}
+	if out.NextOffset != 0 {
+		head += fmt.Sprintf("; more follows at offset %d", out.NextOffset)
+	}
+	return textResult(head + "]\n" + content)
+}
+
+func showWritten[In any](_ In, out wire.WriteFileResult) *sdk.CallToolResult {
+	return textResult(fmt.Sprintf("The file now has %d bytes, sha256 %s.", out.Bytes, out.SHA256))
+}
+
+func showExec(in wire.WorkspaceExecParams, out wire.WorkspaceExecResult) *sdk.CallToolResult {
+	if out.TimedOut {
+		out.Stderr = withLine(out.Stderr, fmt.Sprintf("[killed at its limit of %s]", in.Timeout()))
+	}
+	return showBash(wire.BashResult{Stdout: out.Stdout, Stderr: out.Stderr, ExitCode: out.ExitCode}, "")
+}

@@ -1,0 +1,145 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/runner/engine"
+	"cortex/lib/wire"
+)
+
+// computers follows the paired computers, so that a session can ask about its own without waiting.
+type computers struct {
+	gateway *api.Gateway
+	latest  atomic.Pointer[api.Workspaces]
+}
+
+func (c *computers) fetch(ctx context.Context) (api.Workspaces, error) {
+	list, err := c.gateway.Workspaces(ctx)
+	if err == nil {
+		c.latest.Store(&list)
+	}
+	return list, err
+}
+
+// bind implements session.Config.Bind.
+func (c *computers) bind(ctx context.Context, settings api.Settings) (api.Settings, error) {
+	access, err := wire.ParseAccess(settings.Access)
+	if err != nil {
+		return settings, engine.BadChoice("access", settings.Access, []string{string(wire.AccessReadOnly), string(wire.AccessEdit)})
+	}
+	list, err := c.fetch(ctx)
+	if err != nil {
+		return settings, err
+	}
+	name, folder, _ := strings.Cut(settings.Workspace, "/")
+	computer, err := list.Find(name)
+	if err != nil {
+		return settings, err
+	}
+	var matches []wire.Root
+	var choices []string
+	for _, root := range computer.Roots {
+		if choices = append(choices, computer.Name+"/"+root.Label); folder == "" || folder == root.ID || folder == root.Label {
+			matches = append(matches, root)
+		}
+	}
+	if len(matches) != 1 {
+		return settings, engine.BadChoice("folder", settings.Workspace, choices)
+	}
+	settings.Workspace, settings.Access = computer.Name+"/"+matches[0].Label, string(access)
+	settings.Binding = computer.Bind(settings.Binding.Session, matches[0].ID, access)
+	return settings, nil
+}
+
+// check lets a prompt for a computer that is offline through, to wait for it.
+func (c *computers) check(ctx context.Context, binding api.Binding) error {
+	list, err := c.fetch(ctx)
+	if err = cmp.Or(err, list.Check(binding)); api.HasCode(err, api.CodeOffline) {
+		return nil
+	}
+	return err
+}
+
+// standing returns why a prompt must wait, or else why it cannot run. The stop that follows a revocation ends its wait.
+func (c *computers) standing(settings api.Settings) (wait string, err error) {
+	if settings.Workspace == "" {
+		return "", nil
+	}
+	list := c.latest.Load()
+	if list != nil {
+		err = list.Check(settings.Binding)
+	}
+	if list == nil || api.HasCode(err, api.CodeOffline) || api.HasCode(err, api.CodeUnknownComputer) {
+		name, _, _ := strings.Cut(settings.Workspace, "/")
+		return fmt.Sprintf("waiting for %s, which is offline; `cortex-client agent` there brings it back", name), nil
+	}
+	return "", err
+}
+
+// followComputers wakes the sessions whose computers are back, and stops those whose computers are revoked.
+func (r *runner) followComputers(ctx context.Context) {
+	for {
+		for list, err := range r.computers.gateway.WatchWorkspaces(ctx) {
+			if err == nil {
+				r.computers.latest.Store(&list)
+				r.stopRevoked(ctx, list)
+				r.sessions.Reconsider()
+			}
+		}
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (r *runner) stopRevoked(ctx context.Context, list api.Workspaces) {
+	for _, s := range r.sessions.All() {
+		info := s.Info()
+		if info.Workspace == "" || !s.Live() || !api.HasCode(list.Check(info.Binding), api.CodeUnknownComputer) {
+			continue
+		}
+		// The list may be older than the session.
+		if !api.HasCode(r.computers.check(ctx, info.Binding), api.CodeUnknownComputer) {
+			continue
+		}
+		err := s.Add(engine.Notice("the computer of the workspace %s has been revoked, so this session is over", info.Workspace))
+		if _, stopErr := s.Stop(ctx, 0); errors.Join(err, stopErr) != nil {
+			slog.Error("cannot stop a session whose computer is revoked", "session", info.ID, "error", errors.Join(err, stopErr))
+		}
+	}
+}
+
+// closeWorkspace ends the channel of a session whose engine is gone.
+func (r *runner) closeWorkspace(session string) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = r.computers.gateway.CloseWorkspace(ctx, session) // a gateway that does not answer has lost it anyway
+}
+
+// confinable says of each backend whether it could run in a workspace now.
+func (r *runner) confinable(req *http.Request) (any, error) {
+	var list []api.Confinable
+	for _, name := range r.backends.Names() {
+		settings, err := r.selector.Resolve(req.Context(), api.Choice{Settings: api.Settings{Backend: name}}, api.Settings{}, false)
+		if settings.Workspace = "any"; err == nil {
+			err = r.backends[name].Check(req.Context(), settings)
+		}
+		entry := api.Confinable{Backend: name, Available: err == nil}
+		if err != nil {
+			entry.Reason, entry.Hint = err.Error(), api.Hint(err)
+		}
+		list = append(list, entry)
+	}
+	return list, nil
+}
