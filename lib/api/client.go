@@ -3,6 +3,7 @@
 package api
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -160,6 +161,27 @@ func call[T any](ctx context.Context, c *client, method, path string, body any) 
 			return reply, &Error{Message: fmt.Sprintf("cortex-%s sent a malformed reply: %v", c.daemon, err)}
 		}
 		return reply, nil
+	})
+}
+
+// list is call for a long list, which it decodes as it arrives.
+func list[T any](ctx context.Context, c *client, path string) ([]T, error) {
+	return retry(ctx, c, func() ([]T, error) {
+		content, err := c.open(ctx, http.MethodGet, path, nil)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = content.Close() }()
+		items, decoder := []T{}, json.NewDecoder(bufio.NewReaderSize(content, 64<<10))
+		_, err = decoder.Token()
+		for err == nil && decoder.More() {
+			items = append(items, *new(T))
+			err = decoder.Decode(&items[len(items)-1])
+		}
+		if err == nil {
+			_, err = decoder.Token() // without the closing bracket the list was cut short
+		}
+		return items, err
 	})
 }
 

@@ -24,7 +24,7 @@ func (r *Runner) Submit(ctx context.Context, prompt Prompt) (Receipt, error) {
 
 // Sessions lists the sessions, the most recently active last.
 func (r *Runner) Sessions(ctx context.Context) ([]Session, error) {
-	return call[[]Session](ctx, r.client, http.MethodGet, "/v1/sessions", nil)
+	return list[Session](ctx, r.client, "/v1/sessions")
 }
 
 // Session describes one session.

@@ -24,13 +24,20 @@ type Offer struct {
 	Provider string `json:"provider,omitempty"`
 	Backend  string `json:"backend,omitempty"`  // of a login
 	AuthType string `json:"authType,omitempty"` // likewise
+	Session  string `json:"session,omitempty"`
+	Inquiry  string `json:"inquiry,omitempty"`
 }
 
 // The kinds of offer.
 const (
-	OfferLogin  = "login"
-	OfferResume = "resume" // a throttled provider's work, now
+	OfferLogin   = "login"
+	OfferResume  = "resume"  // a throttled provider's work, now
+	OfferAnswer  = "answer"  // an inquiry
+	OfferSession = "session" // carry it on
 )
+
+// FromScript is the source of what `cortex notify` posts.
+const FromScript = "notify"
 
 const fileName = "notices.jsonl"
 
@@ -41,24 +48,32 @@ func Post(dir home.Dir, source, text string) { PostOffer(dir, source, text, Offe
 // PostOffer is Post for a notice that the user can act on.
 func PostOffer(dir home.Dir, source, text string, offer Offer) {
 	slog.Warn(text)
-	path := dir.Data(fileName)
-	err := home.Locked(path, func() error {
+	if err := Append(dir, Notice{Source: source, Text: text, Offer: offer}); err != nil {
+		slog.Error("cannot store a notice", "error", err)
+	}
+}
+
+// Path is where the notices are, for those who watch for more.
+func Path(dir home.Dir) string { return dir.Data(fileName) }
+
+// Append gives a notice the present time, and stores it.
+func Append(dir home.Dir, n Notice) error {
+	path := Path(dir)
+	return home.Locked(path, func() error {
 		log, err := jsonl.Open(path)
 		if err != nil {
 			return err
 		}
-		return errors.Join(log.Append(Notice{Time: time.Now(), Source: source, Text: text, Offer: offer}), log.Sync(), log.Close())
+		n.Time = time.Now()
+		return errors.Join(log.Append(n), log.Sync(), log.Close())
 	})
-	if err != nil {
-		slog.Error("cannot store a notice", "error", err)
-	}
 }
 
 // Since returns the notices posted after a time, oldest first.
 func Since(dir home.Dir, after time.Time) ([]Notice, error) {
 	var notices []Notice
 	var damage error
-	for n, err := range jsonl.Read[Notice](dir.Data(fileName)) {
+	for n, err := range jsonl.Read[Notice](Path(dir)) {
 		damage = errors.Join(damage, err)
 		if err == nil && n.Time.After(after) {
 			notices = append(notices, n)

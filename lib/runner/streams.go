@@ -16,13 +16,13 @@ func flagged(req *http.Request, name string) bool {
 
 func (r *runner) listSessions(w http.ResponseWriter, req *http.Request) {
 	if !flagged(req, "follow") {
-		service.Reply(w, r.sessions.List())
+		service.ReplyList(w, r.sessions.List())
 		return
 	}
 	send, sent := service.Lines(w), map[string]int{}
-	for {
+	for list := r.sessions.List; ; list = r.sessions.Recent {
 		changed := r.sessions.Changed()
-		for _, info := range r.sessions.List() {
+		for _, info := range list() {
 			if sent[info.ID] != info.LastSeq && send(info) != nil {
 				return
 			}
@@ -36,7 +36,7 @@ func (r *runner) listSessions(w http.ResponseWriter, req *http.Request) {
 
 // streamEvents reads from the journal at the caller's pace, so a slow caller holds nothing up.
 func (r *runner) streamEvents(w http.ResponseWriter, req *http.Request) {
-	s, err := r.sessions.Get(req.PathValue("id"))
+	s, err := r.sessions.View(req.PathValue("id"))
 	if err != nil {
 		service.Fail(w, err)
 		return
@@ -58,7 +58,9 @@ func (r *runner) streamEvents(w http.ResponseWriter, req *http.Request) {
 			if send(e) != nil {
 				return
 			}
-			after = e.Seq
+			if after = e.Seq; flagged(req, "follow") {
+				s.Shown(after)
+			}
 		}
 		if delta, latest := s.Draft(); delta.Seq == after && flagged(req, "deltas") {
 			if latest != block {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -41,11 +42,27 @@ func (d *Daemon) ServePort(ctx context.Context, handler http.Handler, probe func
 func serve(ctx context.Context, l net.Listener, handler http.Handler, probe func() error) error {
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	go keepAlive(ctx, probe)
+	go KeepAlive(ctx, probe)
 	if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil
+}
+
+// ReplyList is Reply for a list that may be long. The caller can decode its start while the rest is encoded.
+func ReplyList[T any](w http.ResponseWriter, list []T) {
+	w.Header().Set("Content-Type", "application/json")
+	out := bufio.NewWriterSize(w, 64<<10)
+	encoder := jsonl.NewEncoder(out)
+	_ = out.WriteByte('[') // a caller that left needs no answer
+	for i := range list {
+		if i > 0 {
+			_ = out.WriteByte(',')
+		}
+		_ = encoder.Encode(&list[i])
+	}
+	_, _ = out.WriteString("]\n")
+	_ = out.Flush()
 }
 
 // Reply sends value as JSON.

@@ -35,9 +35,18 @@ type Daemon struct {
 // holds the daemon's own flags and is named after the binary.
 func Main(flags *flag.FlagSet, run func(context.Context, *Daemon) error) int {
 	d := new(Daemon)
+	return d.main(flags, os.Args[1:], d.activate, run)
+}
+
+// MainUnbound is Main for a daemon that listens on nothing, and so calls KeepAlive itself.
+func MainUnbound(flags *flag.FlagSet, args []string, run func(context.Context, *Daemon) error) int {
+	return new(Daemon).main(flags, args, func() error { return nil }, run)
+}
+
+func (d *Daemon) main(flags *flag.FlagSet, args []string, activate func() error, run func(context.Context, *Daemon) error) int {
 	flags.BoolVar(&d.Systemd, "systemd", false, "log to the journal and use D-Bus (units pass this)")
 	showVersion := flags.Bool("version", false, "print the version and exit")
-	switch err := flags.Parse(os.Args[1:]); {
+	switch err := flags.Parse(args); {
 	case errors.Is(err, flag.ErrHelp):
 		return 0
 	case err != nil:
@@ -47,7 +56,7 @@ func Main(flags *flag.FlagSet, run func(context.Context, *Daemon) error) int {
 		return 0
 	}
 	slog.SetDefault(newLogger(flags.Name(), d.Systemd))
-	if err := d.activate(); err != nil {
+	if err := activate(); err != nil {
 		slog.Error(err.Error())
 		return 1
 	}
@@ -105,9 +114,9 @@ func (d *Daemon) activate() error {
 	return nil
 }
 
-// keepAlive reports readiness to systemd, then feeds its watchdog for as long as probe returns.
+// KeepAlive reports readiness to systemd, then feeds its watchdog for as long as probe returns.
 // Without systemd it does nothing.
-func keepAlive(ctx context.Context, probe func() error) {
+func KeepAlive(ctx context.Context, probe func() error) {
 	_, _ = daemon.SdNotify(false, daemon.SdNotifyReady)
 	limit, err := daemon.SdWatchdogEnabled(false)
 	if err != nil || limit == 0 {

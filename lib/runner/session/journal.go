@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 
@@ -27,8 +27,8 @@ type journal struct {
 	ends    []int64 // the offset just past each line
 }
 
-// openJournal indexes the log at path and passes its events to apply. A torn last line is left
-// out, and the next append cuts it off.
+// openJournal indexes the log at path and passes its events to apply, unless that is nil. A torn
+// last line is left out, and the next append cuts it off.
 func openJournal(session, path string, apply func(api.Event)) (journal, error) {
 	j := journal{session: session, path: path}
 	file, err := os.Open(path)
@@ -38,16 +38,20 @@ func openJournal(session, path string, apply func(api.Event)) (journal, error) {
 		return j, err
 	}
 	defer func() { _ = file.Close() }()
-	for lines := bufio.NewReader(file); ; {
-		line, err := lines.ReadBytes('\n')
-		if errors.Is(err, io.EOF) {
-			return j, nil
-		} else if err != nil {
-			return j, err
+	lines := bufio.NewScanner(file)
+	lines.Buffer(make([]byte, 32<<10), math.MaxInt)
+	lines.Split(func(data []byte, _ bool) (int, []byte, error) {
+		if end := bytes.IndexByte(data, '\n') + 1; end > 0 {
+			return end, data[:end], nil
 		}
-		j.ends = append(j.ends, j.size()+int64(len(line)))
-		apply(j.decode(line, j.lastSeq()))
+		return 0, nil, nil
+	})
+	for lines.Scan() {
+		if j.ends = append(j.ends, j.size()+int64(len(lines.Bytes()))); apply != nil {
+			apply(j.decode(lines.Bytes(), j.lastSeq()))
+		}
 	}
+	return j, lines.Err()
 }
 
 func (j *journal) lastSeq() int { return len(j.ends) }

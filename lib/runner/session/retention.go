@@ -18,8 +18,9 @@ const trashPrefix = ".expired-"
 func (st *Store) Sweep(days int) (err error) {
 	cutoff := time.Now().AddDate(0, 0, -days)
 	needed := map[string]bool{}
-	for _, s := range st.All() {
+	for _, s := range st.withDormant() {
 		err = errors.Join(err, s.expire(cutoff, st.config.Awaited(s.id), needed))
+		s.summarize()
 	}
 	entries, _ := os.ReadDir(st.dir) // what is missed now goes next time
 	for _, entry := range entries {
@@ -42,16 +43,19 @@ func (st *Store) Sweep(days int) (err error) {
 func (s *Session) expire(cutoff time.Time, awaited bool, needed map[string]bool) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !awaited && s.driver == nil && !s.state.hasWork() && len(s.helpers) == 0 && s.journal.lastSeq() > 0 && s.state.info.UpdatedAt.Before(cutoff) {
+	known := s.dormant
+	if known == nil {
+		known = &summary{Info: s.state.info, Conversations: s.state.conversations()}
+	}
+	if !awaited && s.driver == nil && !s.state.hasWork() && len(s.helpers) == 0 && known.Info.LastSeq > 0 && known.Info.UpdatedAt.Before(cutoff) {
 		if err = os.Rename(s.path(""), filepath.Join(s.store.dir, trashPrefix+s.id)); err == nil {
 			s.expired = true
 			s.store.forget(s.id)
 			return os.RemoveAll(s.store.config.Home.Data("mcp", s.id+".jsonl"))
 		}
 	}
-	needed[s.state.resume] = true
-	for _, place := range s.state.before {
-		needed[place.resume] = true
+	for _, conversation := range known.Conversations {
+		needed[conversation] = true
 	}
 	return err
 }

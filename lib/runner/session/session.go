@@ -15,22 +15,35 @@ type Session struct {
 	id      string
 	changes broadcast
 
-	mu      sync.Mutex // guards the rest
-	journal journal
-	state   state
-	driver  *driver // nil while there is no engine
-	draft   strings.Builder
-	block   int // the event after which the draft began
-	expired bool
-	paused  bool           // every prompt in the queue
-	told    map[int]string // why each of those waits
-	helpers map[*helper]bool
+	mu sync.Mutex // guards the rest
+	// A dormant session has no state, and its journal is indexed only when somebody reads it.
+	dormant    *summary
+	summarized int // the last event that the summary on disk has
+	journal    journal
+	state      state
+	driver     *driver // nil while there is no engine
+	draft      strings.Builder
+	block      int // the event after which the draft began
+	shown      int // the last event that a follower was sent
+	expired    bool
+	paused     bool           // every prompt in the queue
+	told       map[int]string // why each of those waits
+	helpers    map[*helper]bool
 }
 
 func (st *Store) load(id string) (s *Session, err error) {
-	s = &Session{store: st, id: id, state: newState(id), told: map[int]string{}, helpers: map[*helper]bool{}}
-	s.journal, err = openJournal(id, s.path("events.jsonl"), s.state.apply)
-	return s, err
+	s = &Session{store: st, id: id, told: map[int]string{}, helpers: map[*helper]bool{}}
+	if s.dormant = s.readSummary(); s.dormant != nil {
+		return s, nil
+	}
+	if err := s.replay(); err != nil {
+		return nil, err
+	}
+	s.summarize()
+	if s.dormant = s.readSummary(); s.dormant != nil {
+		s.state, s.journal = state{}, journal{}
+	}
+	return s, nil
 }
 
 func (s *Session) path(name string) string { return filepath.Join(s.store.dir, s.id, name) }
@@ -42,6 +55,9 @@ func (s *Session) ID() string { return s.id }
 func (s *Session) Info() api.Session {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.dormant != nil {
+		return s.dormant.Info
+	}
 	info := s.state.summary()
 	if s.paused && s.state.running == nil && info.Queued > 0 {
 		info.State = api.SessionPaused
@@ -67,10 +83,16 @@ func (s *Session) AskedAfter(turn int) bool {
 func (s *Session) Changed() <-chan struct{} { return s.changes.next() }
 
 // Events returns some of the events that follow the sequence number after, and none only at the end.
-func (s *Session) Events(after int) ([]api.Event, error) {
+func (s *Session) Events(after int) (_ []api.Event, err error) {
 	s.mu.Lock()
+	if s.dormant != nil && s.journal.lastSeq() < s.dormant.Info.LastSeq {
+		s.journal, err = openJournal(s.id, s.path(journalFile), nil)
+	}
 	journal := s.journal
 	s.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
 	return journal.read(after)
 }
 
@@ -97,6 +119,7 @@ func (s *Session) recordLocked(e api.Event) error {
 		s.draft.Reset() // it is complete, or a retry writes it again
 		s.block = e.Seq
 	}
+	s.tellIfUnwatchedLocked(e)
 	if s.state.apply(e); e.Type == api.EventEnd {
 		delete(s.told, e.Turn)
 	}

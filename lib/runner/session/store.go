@@ -86,12 +86,13 @@ type Store struct {
 
 	mu       sync.Mutex // guards the rest; taken after a session's lock, never before
 	sessions map[string]*Session
+	awake    map[string]*Session // those that are not dormant
 	drivers  sync.WaitGroup
 }
 
 // Open loads the sessions. Turns run until ctx ends or the store is closed.
 func Open(ctx context.Context, config Config) (*Store, error) {
-	st := &Store{config: config, dir: config.Home.Data("sessions"), sessions: map[string]*Session{}, pool: newPool(config.Limits.Engines)}
+	st := &Store{config: config, dir: config.Home.Data("sessions"), sessions: map[string]*Session{}, awake: map[string]*Session{}, pool: newPool(config.Limits.Engines)}
 	if err := os.MkdirAll(st.dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -105,7 +106,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 		if !entry.IsDir() || strings.HasPrefix(entry.Name(), trashPrefix) {
 			continue
 		}
-		if _, err := st.session(entry.Name()); err != nil {
+		if _, err := st.find(entry.Name()); err != nil {
 			notice.Post(config.Home, "runner", fmt.Sprintf("session %s is left out: %v", entry.Name(), err))
 		}
 	}
@@ -123,6 +124,15 @@ func (st *Store) Start() {
 
 // session returns the session with an id, which is empty if it has had no prompt.
 func (st *Store) session(id string) (*Session, error) {
+	s, err := st.find(id)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.wake()
+}
+
+// find is session, but leaves a dormant one so.
+func (st *Store) find(id string) (*Session, error) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if s, ok := st.sessions[id]; ok {
@@ -132,14 +142,23 @@ func (st *Store) session(id string) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	st.sessions[id] = s
+	if st.sessions[id] = s; s.dormant == nil {
+		st.awake[id] = s
+	}
 	return s, nil
+}
+
+func (st *Store) noteAwake(s *Session) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	st.awake[s.id] = s
 }
 
 func (st *Store) forget(id string) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	delete(st.sessions, id)
+	delete(st.awake, id)
 }
 
 // spawn runs a function that Close waits for, unless it is too late for that.
@@ -159,6 +178,9 @@ func (st *Store) Close() {
 	st.cancel()
 	st.mu.Unlock()
 	st.drivers.Wait()
+	for _, s := range st.All() {
+		s.summarize()
+	}
 }
 
 // Problem says why sessions cannot make progress, if they cannot.
@@ -182,8 +204,14 @@ func (st *Store) noteWrite(err error, what string) error {
 	return err
 }
 
-// All returns the sessions, in no order.
+// All returns the sessions in no order, leaving out the dormant ones: those have been at rest since before the start.
 func (st *Store) All() []*Session {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	return slices.Collect(maps.Values(st.awake))
+}
+
+func (st *Store) withDormant() []*Session {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	return slices.Collect(maps.Values(st.sessions))
@@ -191,6 +219,26 @@ func (st *Store) All() []*Session {
 
 // Get returns a session that exists.
 func (st *Store) Get(id string) (*Session, error) {
+	s, err := st.get(id)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.wake()
+}
+
+// A View is a session to look at.
+type View interface {
+	Info() api.Session
+	Changed() <-chan struct{}
+	Events(after int) ([]api.Event, error)
+	Draft() (delta api.Event, block int)
+	Shown(seq int)
+}
+
+// View is Get without the replay that a dormant session needs before it can change.
+func (st *Store) View(id string) (View, error) { return st.get(id) }
+
+func (st *Store) get(id string) (*Session, error) {
 	st.mu.Lock()
 	s := st.sessions[id]
 	st.mu.Unlock()
@@ -210,14 +258,23 @@ func noSession(id string) error {
 }
 
 // List describes the sessions, the most recently active last.
-func (st *Store) List() []api.Session {
-	list := []api.Session{}
-	for _, s := range st.All() {
-		if info := s.Info(); info.LastSeq > 0 {
-			list = append(list, info)
+func (st *Store) List() []api.Session { return describe(st.withDormant()) }
+
+// Recent is List without the dormant sessions, which have not changed since the start.
+func (st *Store) Recent() []api.Session { return describe(st.All()) }
+
+func describe(sessions []*Session) []api.Session {
+	infos := make([]*api.Session, len(sessions)) // too large to be sorted as they are
+	for i, s := range sessions {
+		infos[i] = new(s.Info())
+	}
+	slices.SortFunc(infos, func(a, b *api.Session) int { return cmp.Or(a.UpdatedAt.Compare(b.UpdatedAt), cmp.Compare(a.ID, b.ID)) })
+	list := make([]api.Session, 0, len(infos))
+	for _, info := range infos {
+		if info.LastSeq > 0 {
+			list = append(list, *info)
 		}
 	}
-	slices.SortFunc(list, func(a, b api.Session) int { return cmp.Or(a.UpdatedAt.Compare(b.UpdatedAt), cmp.Compare(a.ID, b.ID)) })
 	return list
 }
 

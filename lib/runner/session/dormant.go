@@ -1,0 +1,86 @@
+package session
+
+import (
+	"encoding/json"
+	"os"
+	"slices"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+)
+
+// A summary stands in for the journal of a session that has nothing under way, so that a start need not
+// read every log there is. It is only a cache: one that is missing, torn or outdated is ignored.
+type summary struct {
+	Of            string      `json:"of"` // its edition, and the journal as it was
+	Info          api.Session `json:"info"`
+	Conversations []string    `json:"conversations"`
+}
+
+const (
+	journalFile = "events.jsonl"
+	summaryFile = "summary.json"
+	// summaryEdition must change whenever the same events would add up to another summary.
+	summaryEdition = "1"
+)
+
+func (s *Session) summaryStamp() string {
+	return summaryEdition + " " + home.Stamp(s.path(journalFile))
+}
+
+func (s *Session) readSummary() *summary {
+	var cached summary
+	data, _ := os.ReadFile(s.path(summaryFile))
+	if json.Unmarshal(data, &cached) != nil || cached.Of != s.summaryStamp() || cached.Info.ID != s.id {
+		return nil
+	}
+	return &cached
+}
+
+// summarize caches the state of a session that is at rest, unless that has been done.
+func (s *Session) summarize() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.dormant != nil || s.expired || s.summarized == s.journal.lastSeq() || !s.state.atRest() {
+		return
+	}
+	data, _ := json.Marshal(summary{Of: s.summaryStamp(), Info: s.state.summary(), Conversations: s.state.conversations()})
+	if os.WriteFile(s.path(summaryFile), data, 0o600) == nil {
+		s.summarized = s.journal.lastSeq()
+	}
+}
+
+// wake replays the journal of a dormant session.
+func (s *Session) wake() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.expired {
+		return noSession(s.id)
+	} else if s.dormant == nil {
+		return nil
+	}
+	err := s.replay()
+	if err == nil {
+		s.dormant, s.summarized = nil, s.journal.lastSeq()
+		s.store.noteAwake(s)
+	}
+	return err
+}
+
+func (s *Session) replay() (err error) {
+	s.state = newState(s.id)
+	s.journal, err = openJournal(s.id, s.path(journalFile), s.state.apply)
+	return err
+}
+
+func (s *state) atRest() bool { return !s.hasWork() && len(s.agents) == 0 && len(s.inquiries) == 0 }
+
+// conversations lists the engine's transcripts that the session may yet go on from.
+func (s *state) conversations() []string {
+	names := []string{s.resume}
+	for _, place := range s.before {
+		names = append(names, place.resume)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

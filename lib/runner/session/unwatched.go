@@ -1,0 +1,69 @@
+package session
+
+import (
+	"fmt"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/notice"
+	"cortex/lib/wire"
+)
+
+const (
+	// attachWait is how long a frontend has to fetch an event, as one that has just submitted or lost the runner must.
+	attachWait = 3 * time.Second
+	quotedSize = 1500
+)
+
+// Shown records that a follower has been sent the events up to seq.
+func (s *Session) Shown(seq int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.shown = max(s.shown, seq)
+}
+
+// tellIfUnwatchedLocked raises a notice for a question, failure or wake-up that reaches nobody. A chat
+// counts as watching while it is down, since it catches up.
+func (s *Session) tellIfUnwatchedLocked(e api.Event) {
+	text, offer := s.newsLocked(e)
+	if text == "" || api.ChatOf(s.state.info.Channel) != "" {
+		return
+	}
+	tell := func() {
+		notice.PostOffer(s.store.config.Home, "runner", text, offer)
+	}
+	spawned := s.store.spawn(func() {
+		select {
+		case <-time.After(attachWait):
+		case <-s.store.ctx.Done():
+		}
+		s.mu.Lock()
+		unseen := s.shown < e.Seq
+		s.mu.Unlock()
+		if unseen {
+			tell()
+		}
+	})
+	if !spawned {
+		tell()
+	}
+}
+
+// newsLocked describes an event that has yet to be applied, if it is worth a notice.
+func (s *Session) newsLocked(e api.Event) (text string, offer notice.Offer) {
+	offer = notice.Offer{Kind: notice.OfferSession, Session: s.id}
+	name := fmt.Sprintf("session %s (%s)", s.id, s.state.info.Title)
+	switch t := s.state.running; {
+	case e.Type == api.EventQuestion && e.Inquiry != nil:
+		offer.Kind, offer.Inquiry = notice.OfferAnswer, e.Inquiry.ID
+		text = fmt.Sprintf("%s waits for `cortex answer %s`: %s", name, e.Inquiry.ID, e.Inquiry.Subject())
+	case e.Type != api.EventEnd:
+	case e.Error != nil && (e.Error.Code == api.CodeRateLimited || e.Error.Code == api.CodeOutage):
+		// The throttle has its own notice, and resumes the work.
+	case e.Error != nil:
+		text = fmt.Sprintf("%s has failed: %s", name, e.Error.Message)
+	case e.Status == api.TurnCompleted && t != nil && t.number == e.Turn && t.origin == api.OriginWaitpoint:
+		text = fmt.Sprintf("%s was woken, and says: %s", name, e.Text)
+	}
+	return wire.Shorten(text, quotedSize), offer
+}
