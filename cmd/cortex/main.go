@@ -45,11 +45,11 @@ func dispatch(ctx context.Context, args []string) error {
 
 func deviceCommands(dir home.Dir) []*ffcli.Command {
 	gateway := guardedGateway(dir)
-	return []*ffcli.Command{devicesCommand(gateway, api.NewLifecycle(dir)), clientCommand(dir), execCommand(gateway), jobsCommand(gateway), callCommand(gateway), auditCommand(gateway)}
+	return []*ffcli.Command{devicesCommand(gateway, api.NewLifecycle(dir)), clientCommand(dir), execCommand(gateway), jobsCommand(gateway), callCommand(gateway), auditCommand(gateway), workspaceCommand(gateway)}
 }
 
 func hubCommands(dir home.Dir) []*ffcli.Command {
-	return []*ffcli.Command{initCommand(dir), upCommand(dir), statusCommand(dir), versionCommand()}
+	return []*ffcli.Command{initCommand(dir), upCommand(dir), statusCommand(dir), notifyCommand(dir), versionCommand()}
 }
 
 // caller is this program's name in the audit log.

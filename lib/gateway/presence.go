@@ -11,6 +11,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"cortex/lib/api"
+	"cortex/lib/notice"
 	"cortex/lib/service"
 	"cortex/lib/wire"
 )
@@ -29,6 +30,7 @@ type slot struct {
 	expected time.Time     // until when its return is worth waiting for
 	platform string
 	lastSeen time.Time
+	missed   bool // a notice has said that work waits for it
 }
 
 // slot returns the place of a registered name, or nil. g.mu is held.
@@ -69,7 +71,7 @@ func (g *gateway) takeSlot(c, stale *conn) (rival *conn, refusal *websocket.Clos
 		return s.conn, nil
 	}
 	close(s.changed)
-	s.conn, s.changed, s.platform = c, make(chan struct{}), c.hello.Platform
+	s.conn, s.changed, s.platform, s.missed = c, make(chan struct{}), c.hello.Platform, false
 	m, _ := g.config.registry.Get(c.hello.Device)
 	g.noteGPUs(m, c.hello.GPUCount)
 	g.publish(api.DeviceOnline, c.hello.Device)
@@ -95,6 +97,9 @@ func (g *gateway) leave(c *conn, expectedBack bool) {
 // maxWait; a run that is resuming waits until ctx ends.
 func (g *gateway) await(ctx context.Context, name string, resume bool, maxWait time.Duration) (*conn, error) {
 	g.catchUp()
+	if resume {
+		defer time.AfterFunc(returnWait, func() { g.miss(name) }).Stop()
+	}
 	for giveUp := time.Now().Add(maxWait); ; {
 		s, err := g.lookUp(name)
 		if s.conn != nil || err != nil {
@@ -118,6 +123,20 @@ func (g *gateway) await(ctx context.Context, name string, resume bool, maxWait t
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
+	}
+}
+
+// miss raises a notice that a run waits for a device, once each time that the device is away.
+func (g *gateway) miss(name string) {
+	g.mu.Lock()
+	s := g.slots[name]
+	isNews := s != nil && s.conn == nil && !s.missed
+	if isNews {
+		s.missed = true
+	}
+	g.mu.Unlock()
+	if isNews {
+		notice.Post(g.home, "gateway", name+" is offline, and a command that was running there waits for it; `cortex devices` says why")
 	}
 }
 

@@ -122,7 +122,8 @@ func (b *Board) announceLocked(q *api.Inquiry) error {
 		return err
 	}
 	q.Session = ""
-	notice.Post(b.dir, "runner", fmt.Sprintf("an MCP client waits for `cortex answer %s`: %s", q.ID, q.Subject()))
+	text := fmt.Sprintf("an MCP client waits for `cortex answer %s`: %s", q.ID, q.Subject())
+	notice.PostOffer(b.dir, "runner", text, notice.Offer{Kind: notice.OfferAnswer, Inquiry: q.ID})
 	return nil
 }
 

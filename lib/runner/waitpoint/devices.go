@@ -101,7 +101,7 @@ func (f fleet) shellOf(ctx context.Context, device string) shell {
 func (f fleet) Follow(ctx context.Context, worthReading func(device string)) {
 	for {
 		for event, err := range f.gateway.DeviceEvents(ctx) {
-			if err == nil && event.Type != api.DeviceOffline {
+			if err == nil { // also one that has left, so that it is missed
 				worthReading(event.Device)
 			}
 		}

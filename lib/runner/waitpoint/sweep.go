@@ -35,6 +35,8 @@ type sweeper struct {
 
 	unfinished bool             // the last read left files or a watch behind
 	doubts     map[string]doubt // by file name
+	awaySince  time.Time        // of the device, while something waits on it
+	missed     bool             // a notice has said so
 }
 
 // A doubt is about a file that may still be being written.
@@ -95,12 +97,26 @@ func (s *sweeper) run(ctx context.Context) {
 		if !outOfReach(err) {
 			s.report("the signals on "+place(s.device)+" are held up", err)
 		}
+		s.noteAbsence(e.Watch && api.HasCode(err, api.CodeOffline))
 		select {
 		case <-time.After(pause):
 		case <-s.poked:
 		case <-ctx.Done():
 			return
 		}
+	}
+}
+
+// noteAbsence raises one notice when a device that a session waits on has been offline for two sweeps.
+func (s *sweeper) noteAbsence(absent bool) {
+	switch {
+	case !absent:
+		s.awaySince, s.missed = time.Time{}, false
+	case s.awaySince.IsZero():
+		s.awaySince = time.Now()
+	case !s.missed && time.Since(s.awaySince) >= s.sweepEvery():
+		s.missed = true
+		s.notify("%s is offline, and a session waits for a job or a signal there; `cortex waitpoints` lists what waits", s.device)
 	}
 }
 
