@@ -67,6 +67,7 @@ type Parcel struct {
 	Device  string     `json:"device,omitempty"` // empty for the hub
 	Files   []SentFile `json:"files"`
 	Caption string     `json:"caption,omitempty"`
+	Channel string     `json:"channel,omitempty"` // a chat other than the session's own
 }
 
 // A SentFile is one file of a parcel.

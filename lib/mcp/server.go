@@ -92,6 +92,7 @@ func NewServer(ctx context.Context, dir home.Dir, options Options) *sdk.Server {
 		s.addCostTool()
 		s.addWaitTools()
 		s.addUserTools()
+		s.addChatTool(ctx)
 		s.addAgentTools(ctx)
 	}
 	followCatalogue(ctx, s.gateway, s.addRemoteTools)

@@ -117,6 +117,11 @@ func (s *server) sendFiles(ctx context.Context, _ *sdk.CallToolRequest, in sendI
 	if in.Path != "" {
 		in.Files = []api.SentFile{in.SentFile}
 	}
-	sent, err := s.runner.SendFiles(ctx, string(s.session), api.Parcel{Key: api.NewShortID("file"), Device: in.Device, Files: in.Files, Caption: in.Caption})
+	return s.send(ctx, api.Parcel{Device: in.Device, Files: in.Files, Caption: in.Caption})
+}
+
+func (s *server) send(ctx context.Context, parcel api.Parcel) (*sdk.CallToolResult, error) {
+	parcel.Key = api.NewShortID("file")
+	sent, err := s.runner.SendFiles(ctx, string(s.session), parcel)
 	return textResult("Sent. The hub keeps copies:\n" + strings.Join(sent, "\n")), err
 }

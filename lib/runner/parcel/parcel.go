@@ -49,7 +49,7 @@ func Send(ctx context.Context, gateway *api.Gateway, s *session.Session, p api.P
 	if err != nil {
 		return nil, err
 	}
-	if err := s.Add(api.Event{Type: api.EventFile, Key: p.Key, Text: p.Caption, Handling: api.Handling{Files: copies}}); err != nil {
+	if err := s.Add(api.Event{Type: api.EventFile, Key: p.Key, Text: p.Caption, Handling: api.Handling{Files: copies, Channel: p.Channel}}); err != nil {
 		discard()
 		return nil, err
 	}
