@@ -27,6 +27,15 @@ linters:
         runner-is-private:
           files: ["$all", "!**/lib/runner/**", "!**/cmd/cortex-runner/**"]
           deny: [{pkg: cortex/lib/runner, desc: use cortex/lib/api}]
+        chat-is-private:
+          files: ["$all", "!**/lib/chat/**", "!**/cmd/cortex-chat/**"]
+          deny: [{pkg: cortex/lib/chat, desc: use cortex/lib/api}]
+        # They take a minute to compile, which only cortex-chat and its tests should pay.
+        chat-sdks-stay-in-their-adapters:
+          files: ["$all", "!**/lib/chat/slack/**", "!**/lib/chat/feishu/**", "!**/lib/cortextest/messenger/**"]
+          deny:
+            - {pkg: github.com/slack-go, desc: only lib/chat/slack speaks to Slack}
+            - {pkg: github.com/larksuite, desc: only lib/chat/feishu speaks to Feishu}
         device-knows-no-hub:
           files: ["**/client/**", "**/cmd/cortex-client/**"]
           deny:

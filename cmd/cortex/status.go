@@ -25,6 +25,7 @@ type hubStatus struct {
 	Home    home.Dir          `json:"home"`
 	Healthy bool              `json:"healthy"`
 	Daemons []daemonStatus    `json:"daemons"`
+	Chat    []api.ChatLink    `json:"chat,omitempty"`
 	Units   map[string]string `json:"units,omitempty"`
 	Port    api.DevicePort    `json:"port,omitzero"`
 	MCP     string            `json:"mcpUrl,omitempty"`
@@ -85,11 +86,15 @@ func readStatus(ctx context.Context, dir home.Dir) (s hubStatus, absent error) {
 		s.Daemons = append(s.Daemons, daemonStatus{name, err == nil, health})
 		s.Healthy = s.Healthy && err == nil && health.Problem == ""
 	}
+	s.Chat = api.ChatLinks(dir)
+	for _, link := range s.Chat {
+		s.Healthy = s.Healthy && chatIsWell(link)
+	}
 
 	// What follows fails only for a reason that a daemon has given above.
 	ctx, cancel := context.WithTimeout(ctx, statusWait)
 	defer cancel()
-	s.Units = unitStates(ctx)
+	s.Units = unitStates(ctx, s.Chat)
 	s.MCP = mcpURL(dir, s.Units)
 	gateway := api.NewGateway(dir)
 	s.Port, _ = gateway.DevicePort(ctx)
@@ -123,7 +128,7 @@ func mcpURL(dir home.Dir, units map[string]string) string {
 }
 
 // unitStates is empty where there is no systemd, or it has none of the units.
-func unitStates(ctx context.Context) map[string]string {
+func unitStates(ctx context.Context, chat []api.ChatLink) map[string]string {
 	manager, err := systemd.Connect(ctx)
 	if err != nil {
 		return nil
@@ -132,6 +137,9 @@ func unitStates(ctx context.Context) map[string]string {
 	units := []string{systemd.Target, systemd.ClientUnit, "cortex-devices.socket", "cortex-mcp.socket", "cortex-mcp.service"}
 	for _, name := range api.Daemons {
 		units = append(units, "cortex-"+name+".service")
+	}
+	for _, link := range chat {
+		units = append(units, "cortex-chat@"+link.Platform+".service")
 	}
 	states, _ := manager.States(ctx, units...)
 	return states
@@ -150,6 +158,9 @@ func (s hubStatus) String() string {
 			text += ": " + d.Problem
 		}
 		line(d.Name, text)
+	}
+	for _, link := range s.Chat {
+		line(link.Platform, chatText(link))
 	}
 	line("mcp", cmp.Or(s.MCP, "not listening"))
 	for _, unit := range slices.Sorted(maps.Keys(s.Units)) {

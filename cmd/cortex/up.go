@@ -63,6 +63,9 @@ func upCommand(dir home.Dir) *ffcli.Command {
 			}
 			hub.Start(map[string][]string{"gateway": {fmt.Sprintf("--allow-plain=%t", *allowPlain)}, "mcp": {"--http"}})
 			say("the hub is up in %s; devices connect to %s", dir, hub.DeviceAddr)
+			for _, platform := range hub.StartChats() {
+				say("connecting to %s; `cortex status` shows the link", platform)
+			}
 			if *greet {
 				report(showAround(ctx, dir))
 			}

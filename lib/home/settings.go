@@ -16,6 +16,9 @@ type Settings struct {
 	MaxContextTokens *int     `json:"maxContextTokens"`
 	DailyBudgetUSD   *float64 `json:"dailyBudgetUsd"`
 
+	AdminChannel       string `json:"adminChannel"` // Slack's
+	FeishuAdminChannel string `json:"feishuAdminChannel"`
+
 	AutoResume      *bool                `json:"autoResume"`
 	RateLimits      map[string]RateLimit `json:"providerRateLimits"`
 	UsageIntervalMs int                  `json:"providerUsageCollectionIntervalMs"`

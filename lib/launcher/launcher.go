@@ -102,17 +102,24 @@ func (h *Hub) keep(daemon string, l net.Listener, open func() (*os.File, error))
 // Start starts the daemons, each with its own arguments if it has any.
 func (h *Hub) Start(args map[string][]string) {
 	for _, daemon := range slices.Concat(api.Daemons, h.onDemand) {
-		ctx, cancel := context.WithCancel(context.Background())
-		ended := make(chan struct{})
-		h.undo = append(h.undo, func() { cancel(); <-ended })
-		go func() {
-			defer close(ended)
+		h.keepRunning(func(ctx context.Context) {
 			if slices.Contains(h.onDemand, daemon) && awaitCaller(ctx, h.sockets[daemon][0]) != nil {
 				return // the hub has stopped
 			}
 			supervise.Run(ctx, "cortex-"+daemon, func(ctx context.Context) *exec.Cmd { return h.command(ctx, daemon, args[daemon]) })
-		}()
+		})
 	}
+}
+
+// keepRunning calls run in the background. Stop ends its context, and waits for it.
+func (h *Hub) keepRunning(run func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	ended := make(chan struct{})
+	h.undo = append(h.undo, func() { cancel(); <-ended })
+	go func() {
+		defer close(ended)
+		run(ctx)
+	}()
 }
 
 func (h *Hub) command(ctx context.Context, daemon string, args []string) *exec.Cmd {

@@ -1,0 +1,24 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"cortex/lib/api"
+)
+
+func chatIsWell(link api.ChatLink) bool { return link.Connected && len(link.Problems) == 0 }
+
+func chatText(link api.ChatLink) string {
+	if !link.Running {
+		return "not running; restart `cortex up`, or `systemctl --user enable --now cortex-chat@" + link.Platform + "`"
+	}
+	text := fmt.Sprintf("link down since %s, pid %d", ago(link.Since), link.PID)
+	if link.Connected {
+		text = fmt.Sprintf("connected %s, pid %d", ago(link.Since), link.PID)
+	}
+	if len(link.Problems) > 0 {
+		text += ": " + strings.Join(link.Problems, "; ")
+	}
+	return text
+}
