@@ -75,8 +75,13 @@ func (c Caller) KillJob(ctx context.Context, id wire.JobID) (job wire.Job, err e
 
 // CopyJobLog writes each byte of a job's log to out once: those there now, or with follow all up to the job's end.
 func (c Caller) CopyJobLog(ctx context.Context, id wire.JobID, follow bool, out io.Writer) (wire.Job, error) {
+	return c.CopyJobLogFrom(ctx, id, 0, follow, out)
+}
+
+// CopyJobLogFrom is CopyJobLog without the bytes before offset.
+func (c Caller) CopyJobLogFrom(ctx context.Context, id wire.JobID, offset int64, follow bool, out io.Writer) (wire.Job, error) {
 	var result wire.JobLogResult
-	copied := &tally{Writer: out}
+	copied := &tally{Writer: out, bytes: offset}
 	err := c.persist(ctx, id, func(device string) (bool, error) {
 		p := wire.JobLogParams{JobParams: wire.JobParams{ID: id}, Offset: copied.bytes}
 		if follow {

@@ -11,9 +11,12 @@ import (
 // CostDays is how long costs are kept.
 const CostDays = 90
 
+// ByDayAndModel gives rows whose ID is a day, a space and a model.
+const ByDayAndModel = "day,model"
+
 // A CostQuery chooses costs, and how to add them up.
 type CostQuery struct {
-	By      string // day, model or session
+	By      string // day, model, session or ByDayAndModel
 	Days    int    // the last so many, today included
 	Session string // all, if empty
 	Project string // likewise

@@ -1,6 +1,10 @@
 package api
 
-import "time"
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"time"
+)
 
 // Limits on what a session accepts.
 const (
@@ -88,6 +92,12 @@ type Prompt struct {
 	// Key makes the request safe to repeat: a session takes each key once.
 	Key string `json:"key"`
 	Input
+}
+
+// SessionFor derives a new session's id from its first key, so that a repeated request finds the session.
+func SessionFor(key string) string {
+	sum := sha256.Sum256([]byte(key))
+	return hex.EncodeToString(sum[:6])
 }
 
 // A Receipt says that a prompt is on disk.

@@ -44,11 +44,13 @@ func MCPAddr(env home.Env) (string, error) {
 
 // MCPToken returns the bearer token in config/.env, which it adds if there is none. The environment
 // does not count: clients keep their copy there.
-func MCPToken(dir home.Dir) (string, error) {
+func MCPToken(dir home.Dir) (string, error) { return bearerToken(dir, MCPTokenVariable) }
+
+func bearerToken(dir home.Dir, variable string) (string, error) {
 	env, err := dir.Env()
-	if err != nil || env[MCPTokenVariable] != "" {
-		return env[MCPTokenVariable], err
+	if err != nil || env[variable] != "" {
+		return env[variable], err
 	}
 	token := rand.Text()
-	return token, dir.SetEnv(MCPTokenVariable, token)
+	return token, dir.SetEnv(variable, token)
 }

@@ -17,6 +17,8 @@ var groupings = map[string]func(account) string{
 	byDay:     func(a account) string { return a.day },
 	"model":   func(a account) string { return a.model },
 	"session": func(a account) string { return cmp.Or(a.session, "none") },
+
+	api.ByDayAndModel: func(a account) string { return a.day + " " + a.model },
 }
 
 // Report adds up the costs that a query asks for. By default those are all, by day.

@@ -3,7 +3,6 @@ package session
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"fmt"
 	"net/http"
 	"path/filepath"
@@ -22,7 +21,7 @@ func (st *Store) Submit(ctx context.Context, id, key string, input api.Input) (*
 	if err := checkPrompt(id, key, input); err != nil {
 		return nil, err
 	}
-	s, err := st.Get(cmp.Or(id, idFor(key)))
+	s, err := st.Get(cmp.Or(id, api.SessionFor(key)))
 	if err == nil {
 		// The key comes first: a repeat is no error, whatever has become of the login or the files since.
 		if receipt, err := s.receipt(key, input.Text); receipt != nil || err != nil {
@@ -31,7 +30,7 @@ func (st *Store) Submit(ctx context.Context, id, key string, input api.Input) (*
 	} else if id != "" {
 		return nil, err
 	}
-	id, request := cmp.Or(id, idFor(key)), input.Settings
+	id, request := cmp.Or(id, api.SessionFor(key)), input.Settings
 	if s != nil && input.Origin != "" && request == (api.Settings{}) {
 		// Nobody is there to read a refusal. If the turn cannot run, its end says why.
 		input.Settings = s.Info().Settings
@@ -67,12 +66,6 @@ func (st *Store) Submit(ctx context.Context, id, key string, input api.Input) (*
 		st.config.Selector.Remember(request, input.Settings)
 	}
 	return receipt, err
-}
-
-// idFor derives a new session's id from its first key, so that a repeated request finds the session.
-func idFor(key string) string {
-	sum := digest(key)
-	return hex.EncodeToString(sum[:6])
 }
 
 // ownCwd is the working directory of a session that was given none.
