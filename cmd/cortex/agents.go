@@ -20,6 +20,7 @@ func agentCommands(dir home.Dir) []*ffcli.Command {
 		compactCommand(runner),
 		modelsCommand(runner),
 		costsCommand(runner),
+		usageCommand(runner),
 		waitpointsCommand(runner),
 		signalCommand(dir, runner),
 		authCommand(runner),

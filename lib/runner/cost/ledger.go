@@ -65,7 +65,7 @@ type Ledger struct {
 }
 
 // An account is the finest thing that a report tells apart.
-type account struct{ day, project, session, model string }
+type account struct{ day, project, session, model, provider, mode string }
 
 type entry struct{ bill, model string }
 
@@ -105,7 +105,7 @@ func (l *Ledger) count(r record) {
 	} else {
 		l.daily[day(r.Timestamp)] += *r.CostUSD
 	}
-	key := account{day(r.Timestamp), cmp.Or(r.Project, project), r.Session, r.modelID()}
+	key := account{day(r.Timestamp), cmp.Or(r.Project, project), r.Session, r.modelID(), cmp.Or(r.Provider, api.ProviderNamed(r.Backend)), r.Mode}
 	row.Add(l.sums[key])
 	l.sums[key] = row
 	others := slices.DeleteFunc(l.latest[r.Session], func(e entry) bool { return e.bill != r.ExecutionID })

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/peterbourgon/ff/v3/ffcli"
+
+	"cortex/lib/api"
+)
+
+func resumeCommand(runner *api.Runner) *ffcli.Command {
+	flags := newFlags("resume")
+	asJSON := jsonFlag(flags)
+	return &ffcli.Command{
+		Name:       "resume",
+		ShortUsage: "cortex usage resume [PROVIDER] [--json]",
+		ShortHelp:  "end a provider's throttle now, or every one",
+		LongHelp:   "The work that waited goes on. If the provider still refuses it, it waits again.",
+		FlagSet:    flags,
+		Exec: withProvider(flags, func(ctx context.Context, provider string) error {
+			ended, err := runner.ResumeNow(ctx, provider)
+			if err != nil {
+				return err
+			}
+			if len(ended) == 0 {
+				if _, err := runner.Usage(ctx, provider); err != nil { // a mistyped name
+					return err
+				}
+				say("there is no throttle to end")
+			}
+			for _, t := range ended {
+				text := fmt.Sprintf("%s is no longer throttled. Conversations released: %d.", t.DisplayName, len(t.Waiting))
+				err = errors.Join(err, printResult(t, *asJSON, text))
+			}
+			return err
+		}),
+	}
+}
+
+func thresholdCommand(runner *api.Runner) *ffcli.Command {
+	flags := newFlags("threshold")
+	label := flags.String("label", "", "the `name` of a model's own window, as `cortex usage` has it in brackets")
+	asJSON := jsonFlag(flags)
+	return &ffcli.Command{
+		Name:       "threshold",
+		ShortUsage: "cortex usage threshold PROVIDER WINDOW PERCENT%|off|default [--label NAME] [--json]",
+		ShortHelp:  "set from what use on a window holds work back",
+		LongHelp: "WINDOW is five_hour, seven_day or seven_day_overage_included for anthropic, and codex_primary or\n" +
+			"codex_secondary for openai-codex. A throttle that has begun stays.",
+		FlagSet: flags,
+		Exec: func(ctx context.Context, args []string) error {
+			args, err := operands(flags, args)
+			if err != nil {
+				return err
+			}
+			if len(args) != 3 {
+				return usagef("give a provider, a window and a value, as in `cortex usage threshold anthropic five_hour 80%%`")
+			}
+			t := api.Threshold{Provider: api.ProviderNamed(args[0]), Type: args[1], Label: *label, Enabled: args[2] != "off"}
+			if t.Threshold, err = parseThreshold(args[2]); err != nil {
+				return err
+			}
+			t, err = runner.SetThreshold(ctx, t)
+			if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Status == http.StatusBadRequest {
+				return usagef("%w", err)
+			} else if err != nil {
+				return err
+			}
+			window := api.Window{Type: t.Type, Label: t.Label}
+			if !window.Known() {
+				say("%q is none of the usual windows; `cortex usage threshold -h` lists them", t.Type)
+			}
+			effect := fmt.Sprintf("holds work back from %.4g%% on", t.Threshold*100)
+			if !t.Enabled {
+				effect = "holds no work back"
+			}
+			return printResult(t, *asJSON, fmt.Sprintf("%s, %s: %s", api.ProviderTitle(t.Provider), window.Title(), effect))
+		},
+	}
+}
+
+// parseThreshold takes a percentage, or a share as settings.json has it. It returns 0 for the default.
+func parseThreshold(text string) (float64, error) {
+	if text == "off" || text == "default" {
+		return 0, nil
+	}
+	number := text
+	if percent, ok := strings.CutSuffix(text, "%"); ok {
+		number = percent + "e-2" // dividing would store 0.5700000000000001 and the like
+	}
+	if share, err := strconv.ParseFloat(number, 64); err == nil && 0 < share && share <= 1 {
+		return share, nil
+	}
+	return 0, usagef("a threshold is above 0%% and at most 100%%, such as 80%% or 0.8, or off, or default; not %q", text)
+}

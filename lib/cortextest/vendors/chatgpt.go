@@ -1,0 +1,77 @@
+package vendors
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"net/http"
+	"path/filepath"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+)
+
+const (
+	chatGPTBase = "/backend-api"
+	accountID   = "account-1"
+)
+
+// ChatGPTToken is the access token of LogInCodex and LogInPI.
+var ChatGPTToken = "e30." + base64.RawURLEncoding.EncodeToString([]byte(
+	`{"exp":4102444800,"email":"user@example.org","https://api.openai.com/auth":{"chatgpt_account_id":"`+accountID+`","chatgpt_plan_type":"plus"}}`,
+)) + ".dummy"
+
+// LogInCodex gives a hub's Codex a subscription.
+func LogInCodex(dir home.Dir) error {
+	return writeJSON(dir.Data("codex", "auth.json"), object{"auth_mode": "chatgpt", "last_refresh": time.Now().UTC(), "tokens": object{
+		"id_token": ChatGPTToken, "access_token": ChatGPTToken, "refresh_token": "dummy-refresh", "account_id": accountID,
+	}})
+}
+
+// LogInPI gives a user's PI the same subscription, with a token that lasts until a time.
+func LogInPI(userHome string, expires time.Time) error {
+	return writeJSON(filepath.Join(userHome, ".pi", "agent", "auth.json"), object{api.OpenAICodex: object{
+		"type": "oauth", "access": ChatGPTToken, "refresh": "dummy-refresh", "expires": expires.UnixMilli(),
+	}})
+}
+
+func writeJSON(path string, value object) error {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return home.WriteFile(path, text, 0o600)
+}
+
+func (s *Server) routeChatGPT(mux *http.ServeMux) {
+	const credits = chatGPTBase + "/wham/rate-limit-reset-credits"
+	headers := map[string]string{"Authorization": "Bearer " + ChatGPTToken, "chatgpt-account-id": accountID}
+	window := func(percent float64, length time.Duration) object {
+		return object{"used_percent": percent, "limit_window_seconds": length.Seconds(), "reset_at": s.ResetsAt.Unix(), "reset_after_seconds": time.Until(s.ResetsAt) / time.Second}
+	}
+	mux.Handle("GET "+chatGPTBase+"/wham/usage", s.serve(api.OpenAICodex, headers, func(a *Account, _ map[string]string) object {
+		a.read()
+		reached, models := max(a.Short, a.Weekly) >= 100, []object{}
+		if a.Model > 0 {
+			limit := object{"allowed": true, "limit_reached": false, "primary_window": window(a.Model, 5*time.Hour)}
+			models = append(models, object{"limit_name": ModelName, "metered_feature": "codex_other", "rate_limit": limit})
+		}
+		return object{
+			"plan_type": "plus", "rate_limit_reset_credits": object{"available_count": len(a.Resets)}, "additional_rate_limits": models,
+			"rate_limit": object{"allowed": !reached, "limit_reached": reached, "primary_window": window(a.Short, 5*time.Hour), "secondary_window": window(a.Weekly, 7*24*time.Hour)},
+		}
+	}))
+	mux.Handle("GET "+credits, s.serve(api.OpenAICodex, headers, func(a *Account, _ map[string]string) object {
+		list := []object{}
+		for _, r := range a.Resets {
+			list = append(list, object{
+				"id": r.ID, "status": "available", "title": "Reset", "reset_type": "codex_rate_limits", "is_supported_by_plan": true,
+				"granted_at": r.Expires.AddDate(0, 0, -30).UTC(), "expires_at": r.Expires.UTC(),
+			})
+		}
+		return object{"available_count": len(list), "credits": list}
+	}))
+	mux.Handle("POST "+credits+"/consume", s.serve(api.OpenAICodex, headers, func(a *Account, body map[string]string) object {
+		return object{"code": a.spend(body["redeem_request_id"], body["credit_id"], "already_redeemed", "no_credit")}
+	}))
+}

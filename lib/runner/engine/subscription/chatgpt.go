@@ -1,0 +1,33 @@
+package subscription
+
+import (
+	"slices"
+
+	"cortex/lib/api"
+)
+
+// ChatGPT is where a Codex subscription is read, whichever engine holds its login.
+var ChatGPT = Site{Variable: "CORTEX_CHATGPT_ACCOUNT_URL", Default: "https://chatgpt.com/backend-api"}
+
+// CodexWindows are the types of a Codex subscription's windows, all of which a reset clears.
+var CodexWindows = []string{"codex_primary", "codex_secondary"}
+
+// A Credit is a Codex reset that is available.
+type Credit struct {
+	ID        string
+	ExpiresAt float64
+}
+
+// CodexResets describes count resets. credits may list only some of them.
+func CodexResets(count int, credits []Credit, windows []api.Window) api.Resets {
+	if count <= 0 {
+		return api.Resets{}
+	}
+	resets := api.Resets{Count: count, Clears: CodexWindows}
+	resets.AtLimit = slices.ContainsFunc(windows, func(w api.Window) bool { return w.Utilization == 1 })
+	if len(credits) > 0 {
+		first := slices.MinFunc(credits, func(a, b Credit) int { return Earlier(a.ExpiresAt, b.ExpiresAt) })
+		resets.Next, resets.ExpiresAt = first.ID, first.ExpiresAt
+	}
+	return resets
+}
