@@ -63,6 +63,9 @@ func initHome(dir home.Dir, settings map[string]string) error {
 	if _, err := dir.Socket("lifecycle"); err != nil { // the longest name
 		return err
 	}
+	if err := dir.MarkFormat(); err != nil {
+		return err
+	}
 	made, err := setup.Token(dir)
 	if err != nil {
 		return err

@@ -49,7 +49,7 @@ func deviceCommands(dir home.Dir) []*ffcli.Command {
 }
 
 func hubCommands(dir home.Dir) []*ffcli.Command {
-	return []*ffcli.Command{initCommand(dir), upCommand(dir), statusCommand(dir), notifyCommand(dir), versionCommand()}
+	return []*ffcli.Command{initCommand(dir), upCommand(dir), statusCommand(dir), metricsCommand(dir), notifyCommand(dir), versionCommand()}
 }
 
 // caller is this program's name in the audit log.

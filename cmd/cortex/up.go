@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -33,7 +34,7 @@ func upCommand(dir home.Dir) *ffcli.Command {
 		ShortHelp:  "run the hub in the foreground, without systemd",
 		FlagSet:    flags,
 		Exec: noOperands(func(ctx context.Context) error {
-			if err := service.FillFlags(flags, dir); err != nil {
+			if err := errors.Join(dir.CheckFormat(), service.FillFlags(flags, dir)); err != nil {
 				return err
 			}
 			addr, err := setup.ParseAddr(*deviceAddr)

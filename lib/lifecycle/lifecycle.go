@@ -3,6 +3,7 @@ package lifecycle
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 
 	"cortex/lib/home"
@@ -37,5 +38,9 @@ func Run(ctx context.Context, d *service.Daemon, options Options) error {
 	routes.HandleFunc("POST /v1/tasks", tasks.serveTask)
 	routes.HandleFunc("POST /v1/answers", tasks.serveAnswer)
 	routes.HandleFunc("GET /v1/offline", func(w http.ResponseWriter, _ *http.Request) { service.Reply(w, f.offlineReasons()) })
+	d.SetStatus(func() string {
+		now, _ := f.current()
+		return fmt.Sprintf("Clients online: %d of %d", len(now.online), len(now.registry.Machines))
+	})
 	return d.Serve(ctx, routes, f.problem)
 }

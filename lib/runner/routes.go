@@ -27,11 +27,13 @@ func (r *runner) routes() *http.ServeMux {
 	mux.HandleFunc("POST /v1/models/default", taking(r.selector.SetDefault))
 	mux.HandleFunc("POST /v1/models/favorite", taking(r.selector.SetFavorite))
 	mux.HandleFunc("GET /v1/confinable", replying(r.confinable))
+	mux.HandleFunc("GET /v1/counts", replying(func(*http.Request) (any, error) { return r.counts(), nil }))
 	mux.HandleFunc("GET /v1/costs", replying(r.reportCosts))
 	r.routeAccounts(mux)
 	r.routeWaitpoints(mux)
 	r.routeTools(mux)
 	r.routeProxy(mux)
+	r.routeUsage(mux)
 	return mux
 }
 
@@ -78,7 +80,7 @@ func (r *runner) submit(ctx context.Context, prompt api.Prompt) (*api.Receipt, e
 }
 
 func (r *runner) describe(req *http.Request) (any, error) {
-	s, err := r.sessions.Get(req.PathValue("id"))
+	s, err := r.sessions.View(req.PathValue("id"))
 	if err != nil {
 		return nil, err
 	}

@@ -29,6 +29,7 @@ import (
 	"cortex/lib/runner/session"
 	"cortex/lib/runner/subagent"
 	"cortex/lib/runner/throttle"
+	"cortex/lib/runner/usage"
 	"cortex/lib/runner/waitpoint"
 	"cortex/lib/service"
 )
@@ -54,9 +55,11 @@ type runner struct {
 	questions  *question.Board
 	subagents  *subagent.Pool
 	computers  computers
+	activity   activity
 	proxy      *proxy.Proxy
 	throttle   *throttle.Throttle
 	accounts   *account.Desk
+	usage      *usage.Monitor
 
 	sweepFault string // the last that was reported
 }
@@ -87,6 +90,7 @@ func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
 	if r.costs, err = cost.Open(d.Home); err != nil {
 		return err
 	}
+	r.usage = r.openUsage()
 	r.accounts = r.newAccounts()
 	defer r.accounts.Close()
 	r.hooks = hook.New(d.Home, d.ChildEnv(), r.backends.Names())
@@ -125,8 +129,11 @@ func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
 	chores.Go(func() { r.accounts.Watch(ctx) })
 	chores.Go(func() { r.proxy.Serve(ctx, d.TCP) })
 	chores.Go(func() { r.throttle.Run(ctx) })
+	chores.Go(func() { r.usage.Run(ctx) })
 	chores.Go(func() { r.followComputers(ctx) })
 	chores.Go(func() { r.keepHouse(ctx) })
+	d.SetStatus(r.statusLine)
+	d.SetRetire(r.retire)
 	return d.Serve(ctx, r.routes(), r.problem)
 }
 

@@ -49,6 +49,7 @@ func (r *runner) equip(spec *engine.Spec, subagent string) (release func(), err 
 }
 
 func (r *runner) ended(ctx context.Context, end session.Ending) {
+	r.activity.countTurn(end.Status)
 	r.noteServed(end)
 	r.offerLogin(ctx, end)
 	r.runEndHooks(ctx, end)
@@ -62,6 +63,9 @@ func (r *runner) unusableConfig() error {
 
 // pause lets a person's prompt through whenever it can run at all.
 func (r *runner) pause(prompt api.Event) string {
+	if r.activity.retiring.Load() {
+		return "waiting a moment for the runner to restart after an upgrade"
+	}
 	if err := r.unusableConfig(); err != nil {
 		return "waiting for this to be mended: " + err.Error()
 	}

@@ -27,7 +27,7 @@ func (d *Daemon) Serve(ctx context.Context, routes *http.ServeMux, problem func(
 		}
 		Reply(w, health)
 	})
-	return serve(ctx, d.Socket, routes, problem)
+	return d.serve(ctx, d.Socket, routes, problem)
 }
 
 // ServePort is Serve for a daemon that has a TCP port instead of a socket. Any user can reach
@@ -36,11 +36,14 @@ func (d *Daemon) ServePort(ctx context.Context, handler http.Handler, probe func
 	if len(d.TCP) == 0 {
 		return errors.New("no TCP port was passed in")
 	}
-	return serve(ctx, d.TCP[0], handler, probe)
+	return d.serve(ctx, d.TCP[0], handler, probe)
 }
 
-func serve(ctx context.Context, l net.Listener, handler http.Handler, probe func() error) error {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
+func (d *Daemon) serve(ctx context.Context, l net.Listener, handler http.Handler, probe func() error) error {
+	d.mu.Lock()
+	d.problem = probe
+	d.mu.Unlock()
+	server := &http.Server{Handler: d.holding(handler), ReadHeaderTimeout: 10 * time.Second}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	go KeepAlive(ctx, probe)
 	if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {

@@ -29,13 +29,20 @@ type Daemon struct {
 	Systemd bool         // whether a unit started it, so that D-Bus and the journal are there
 	Socket  net.Listener // run/NAME.sock, unless it has only a port
 	TCP     []net.Listener
+
+	upkeep
 }
 
 // Main runs the daemon cortex-NAME until it is told to stop, and returns its exit status. flags
 // holds the daemon's own flags and is named after the binary.
 func Main(flags *flag.FlagSet, run func(context.Context, *Daemon) error) int {
+	return MainWith(flags, os.Args[1:], run)
+}
+
+// MainWith is Main for a daemon that is a subcommand.
+func MainWith(flags *flag.FlagSet, args []string, run func(context.Context, *Daemon) error) int {
 	d := new(Daemon)
-	return d.main(flags, os.Args[1:], d.activate, run)
+	return d.main(flags, args, d.activate, run)
 }
 
 // MainUnbound is Main for a daemon that listens on nothing, and so calls KeepAlive itself.
@@ -63,9 +70,13 @@ func (d *Daemon) main(flags *flag.FlagSet, args []string, activate func() error,
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP) // Watch acts on it
+	if d.Systemd {                                         // under `cortex up` the hub's own commands would end with the lifecycle daemon
+		go func() { d.keepUp(ctx, ownBinary); stop() }()
+	}
 	var err error
 	if d.Home, err = home.Find(); err == nil {
-		err = FillFlags(flags, d.Home)
+		err = errors.Join(d.Home.MarkFormat(), FillFlags(flags, d.Home))
 	}
 	if err == nil {
 		err = run(ctx, d)

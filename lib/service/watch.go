@@ -4,7 +4,9 @@ import (
 	"context"
 	"log/slog"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -13,7 +15,7 @@ import (
 // settle lets an editor finish saving before the file is read.
 const settle = 100 * time.Millisecond
 
-// Watch calls reload after any of the files changes, until ctx ends. Calls do not overlap.
+// Watch calls reload after any of the files changes, and on SIGHUP, until ctx ends. Calls do not overlap.
 func Watch(ctx context.Context, reload func(), paths ...string) error {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
@@ -36,7 +38,10 @@ func Watch(ctx context.Context, reload func(), paths ...string) error {
 			return err
 		}
 	}
+	asked := make(chan os.Signal, 1)
+	signal.Notify(asked, syscall.SIGHUP)
 	go func() {
+		defer signal.Stop(asked)
 		defer func() { _ = watcher.Close() }()
 		var settled <-chan time.Time
 		for {
@@ -48,6 +53,9 @@ func Watch(ctx context.Context, reload func(), paths ...string) error {
 			case err := <-watcher.Errors:
 				slog.Warn("may have missed a change of config", "error", err)
 				settled = time.After(settle)
+			case <-asked:
+				slog.Info("reading the config again")
+				reload()
 			case <-settled:
 				reload()
 			case <-ctx.Done():

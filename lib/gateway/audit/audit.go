@@ -30,6 +30,7 @@ type line struct {
 type Log struct {
 	path string
 	file *jsonl.Log
+	*tally
 }
 
 // Open opens the log for the life of the process: a run that arrives as the gateway stops must not
@@ -37,7 +38,7 @@ type Log struct {
 func Open(dir home.Dir) (*Log, error) {
 	path := dir.Data("audit.jsonl")
 	file, err := jsonl.Open(path)
-	return &Log{path, file}, err
+	return &Log{path, file, newTally()}, err
 }
 
 // Start records an action that is about to be forwarded. who holds its caller, session and device.
@@ -45,6 +46,8 @@ func (l *Log) Start(id wire.ID, who api.AuditRecord, spec wire.Spec) error {
 	entry := line{eventStart, who}
 	if spec.Resume {
 		entry.Event = eventResume
+	} else {
+		l.countStart(who.Device)
 	}
 	entry.ID, entry.StartedAt, entry.Action = id.Short(), time.Now(), spec.Action
 	entry.Subject = wire.BlankSecrets(cmp.Or(wire.Subject(spec.Params), spec.Subject))
@@ -56,6 +59,7 @@ func (l *Log) Start(id wire.ID, who api.AuditRecord, spec wire.Spec) error {
 
 // End records an outcome. A failure is only logged: the result must still reach its caller.
 func (l *Log) End(id wire.ID, exit wire.Exit) {
+	l.countEnd(exit)
 	err := l.file.Append(line{eventEnd, api.AuditRecord{
 		ID: id.Short(), EndedAt: time.Now(), ExitCode: exit.Status,
 		Error: wire.Shorten(exit.Error, 512), DurationMs: &exit.DurationMs,

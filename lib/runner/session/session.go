@@ -1,6 +1,7 @@
 package session
 
 import (
+	"log/slog"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -106,6 +107,16 @@ func (s *Session) Draft() (delta api.Event, block int) {
 	return delta, s.block
 }
 
+// logTurn gives the journal a session's outline, and none of its words.
+func logTurn(e api.Event) {
+	switch e.Type {
+	case api.EventStart:
+		slog.Info("turn started", "session", e.Session, "turn", e.Turn, "model", e.Settings.ModelID())
+	case api.EventEnd:
+		slog.Info("turn "+string(e.Status), "session", e.Session, "turn", e.Turn)
+	}
+}
+
 // recordLocked is the only way in which a session changes.
 func (s *Session) recordLocked(e api.Event) error {
 	if s.expired {
@@ -119,6 +130,7 @@ func (s *Session) recordLocked(e api.Event) error {
 		s.draft.Reset() // it is complete, or a retry writes it again
 		s.block = e.Seq
 	}
+	logTurn(e)
 	s.tellIfUnwatchedLocked(e)
 	if s.state.apply(e); e.Type == api.EventEnd {
 		delete(s.told, e.Turn)

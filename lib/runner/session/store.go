@@ -278,6 +278,15 @@ func describe(sessions []*Session) []api.Session {
 	return list
 }
 
+// Working reports whether any session has a turn, a background task or a helper under way.
+func (st *Store) Working() bool {
+	return slices.ContainsFunc(st.All(), func(s *Session) bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.state.running != nil || s.state.pending() != api.Tasks{} || len(s.helpers) > 0
+	})
+}
+
 // Changed returns a channel that the next event of any session closes.
 func (st *Store) Changed() <-chan struct{} { return st.changes.next() }
 

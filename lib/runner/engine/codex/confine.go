@@ -17,8 +17,9 @@ import (
 	"cortex/lib/runner/engine/child"
 )
 
-// A confined Codex has three guards, of which any would do: its own tools are not offered, it has no
-// environment to run them in, and its permission profile is read-only.
+// A confined Codex has three guards: its own tools are not offered, each of its turns has no
+// environment to run them in, and its permission profile is read-only. (Without a local environment from
+// the start, as CODEX_EXEC_SERVER_URL=none would have it, it could not start cortex-mcp either.)
 
 // legacySandbox are the settings with which Codex drops a permission profile without a word.
 type legacySandbox struct {
@@ -51,7 +52,6 @@ func (b *Backend) confine(ctx context.Context, command *child.Command) error {
 	for _, setting := range settings {
 		command.Args = append(command.Args, "--config="+setting)
 	}
-	command.Env = append(command.Env, "CODEX_EXEC_SERVER_URL=none")
 	return nil
 }
 

@@ -1,0 +1,125 @@
+// Package metrics gathers the daemons' figures in Prometheus's text format.
+package metrics
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/service"
+)
+
+// A page collects the samples of one metric after another.
+type page struct{ strings.Builder }
+
+var escaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+
+// metric begins one, and returns the function that adds a sample with a value for each label.
+func (p *page) metric(name, help string, labels ...string) (add func(value any, values ...string)) {
+	kind := "gauge"
+	if strings.HasSuffix(name, "_total") {
+		kind = "counter"
+	}
+	fmt.Fprintf(p, "# HELP cortex_%s %s\n# TYPE cortex_%[1]s %[3]s\n", name, help, kind)
+	return func(value any, values ...string) {
+		pairs := make([]string, len(labels))
+		for i, label := range labels {
+			pairs[i] = fmt.Sprintf(`%s="%s"`, label, escaper.Replace(strings.ToValidUTF8(values[i], "?")))
+		}
+		fmt.Fprintf(p, "cortex_%s{%s} %v\n", name, strings.Join(pairs, ","), value)
+	}
+}
+
+func one(holds bool) int {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+// A Source asks the daemons of a home.
+type Source struct {
+	gateway *api.Gateway
+	runner  *api.Runner
+}
+
+// New returns the source for a home.
+func New(dir home.Dir) Source { return Source{api.NewGateway(dir), api.NewRunner(dir)} }
+
+// askLimit keeps both daemons within a scrape's usual ten seconds.
+const askLimit = 4 * time.Second
+
+// Text returns the page. A daemon that does not answer shows in cortex_up.
+func (s Source) Text(ctx context.Context) string {
+	var p page
+	within := func(gather func(context.Context, *page) error) int {
+		ctx, cancel := context.WithTimeout(ctx, askLimit)
+		defer cancel()
+		return one(gather(ctx, &p) == nil)
+	}
+	gateway, runner := within(s.gatherDevices), within(s.gatherRuns)
+	up := p.metric("up", "Whether a daemon answered.", "daemon")
+	up(gateway, "gateway")
+	up(runner, "runner")
+	return p.String()
+}
+
+func (s Source) gatherDevices(ctx context.Context, p *page) error {
+	devices, err := s.gateway.Devices(ctx)
+	if err != nil {
+		return err
+	}
+	online := p.metric("device_online", "Whether a device is connected.", "device")
+	for _, d := range devices {
+		online(one(d.Online), d.Name)
+	}
+	counts, err := s.gateway.Counts(ctx)
+	started := p.metric("commands_started_total", "Actions sent to a device.", "device")
+	for device, count := range counts.Started {
+		started(count, device)
+	}
+	ended := p.metric("commands_ended_total", "Actions that ended: ok, with a status other than 0 (failed), or in an error.", "outcome")
+	for outcome, count := range counts.Ended {
+		ended(count, outcome)
+	}
+	p.metric("command_seconds_total", "How long those took.")(counts.Seconds)
+	return err
+}
+
+func (s Source) gatherRuns(ctx context.Context, p *page) error {
+	counts, err := s.runner.Counts(ctx)
+	if err != nil {
+		return err
+	}
+	p.metric("sessions_running", "Sessions in a turn.")(counts.Running)
+	p.metric("sessions_paused", "Sessions whose prompts all wait.")(counts.Paused)
+	p.metric("prompts_queued", "Prompts that have yet to start.")(counts.Queued)
+	p.metric("providers_throttled", "Providers whose work waits for a limit or an outage.")(counts.Throttled)
+	turns := p.metric("turns_total", "Turns that ran, by how they ended.", "status")
+	for status, count := range counts.Turns {
+		turns(count, string(status))
+	}
+	today, err := s.runner.Costs(ctx, api.CostQuery{By: "model", Days: 1})
+	spend := p.metric("spend_usd_total", "What is known of today's cost; it starts from 0 at midnight.", "model")
+	for _, row := range today.Rows {
+		if row.CostUSD != nil {
+			spend(*row.CostUSD, row.ID)
+		}
+	}
+	return err
+}
+
+// Serve answers GET /metrics on the port that systemd passes in.
+func Serve(ctx context.Context, d *service.Daemon) error {
+	source, routes := New(d.Home), http.NewServeMux()
+	routes.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		_, _ = fmt.Fprint(w, source.Text(r.Context()))
+	})
+	return d.ServePort(ctx, routes, func() error { return nil })
+}

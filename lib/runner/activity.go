@@ -1,0 +1,62 @@
+package runner
+
+import (
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+
+	"cortex/lib/api"
+)
+
+// activity is what the runner keeps to say how busy it is.
+type activity struct {
+	retiring atomic.Bool // no turn may start
+
+	mu    sync.Mutex // guards turns
+	turns map[api.TurnStatus]int
+}
+
+func (a *activity) countTurn(status api.TurnStatus) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.turns == nil {
+		a.turns = map[api.TurnStatus]int{}
+	}
+	a.turns[status]++
+}
+
+func (r *runner) counts() api.RunCounts {
+	counts := api.RunCounts{Throttled: len(r.throttle.List())}
+	for _, s := range r.sessions.Recent() {
+		switch counts.Queued += s.Queued; s.State {
+		case api.SessionRunning:
+			counts.Running++
+		case api.SessionPaused:
+			counts.Paused++
+		}
+	}
+	r.activity.mu.Lock()
+	defer r.activity.mu.Unlock()
+	counts.Turns = maps.Clone(r.activity.turns)
+	return counts
+}
+
+func (r *runner) statusLine() string {
+	c := r.counts()
+	return fmt.Sprintf("Sessions running: %d, paused: %d; prompts queued: %d; providers throttled: %d", c.Running, c.Paused, c.Queued, c.Throttled)
+}
+
+// retire agrees to a restart if that would cut nothing short. It looks twice, so that a busy runner holds no prompt up.
+func (r *runner) retire() bool {
+	if r.sessions.Working() {
+		return false
+	}
+	r.activity.retiring.Store(true)
+	if !r.sessions.Working() {
+		return true
+	}
+	r.activity.retiring.Store(false)
+	r.sessions.Reconsider()
+	return false
+}
