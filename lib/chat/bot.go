@@ -1,0 +1,85 @@
+package chat
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"cortex/lib/api"
+)
+
+// How long the store remembers. Feishu delivers an event again for up to 6 hours, and a question stays open for 7 days.
+const (
+	day        = 24 * time.Hour
+	seenKept   = 7 * day
+	postedKept = 30 * day
+)
+
+// A Bot is Cortex on one platform.
+type Bot struct {
+	*daemon
+	ctx      context.Context
+	platform Platform
+	traits   Traits
+	runner   *api.Runner
+	gateway  *api.Gateway
+
+	waiting       table[Event]        // by id: acknowledged, and yet to be handled
+	seen          table[bool]         // by id: handled
+	answers       table[string]       // by id: the inquiry that a message was taken to answer
+	conversations table[conversation] // by place
+	feeds         table[feed]         // by session
+	posts         table[post]         // by key
+	logins        table[loginDialogue]
+
+	settling sync.Mutex // keeps two presses of one offer apart
+
+	mu        sync.Mutex         // guards the rest, and changes to conversations and feeds
+	lanes     map[string][]Event // what waits, in each lane that has a worker
+	following map[string]int     // for each session that has a worker, the latest event known to exist
+	workers   sync.WaitGroup
+}
+
+func newBot(ctx context.Context, d *daemon, platform Platform) *Bot {
+	return &Bot{
+		daemon: d, ctx: ctx, platform: platform, traits: platform.Traits(), runner: api.NewRunner(d.dir), gateway: api.NewGateway(d.dir),
+		waiting:       table[Event]{d.store, "waiting/", 0},
+		seen:          table[bool]{d.store, "seen/", seenKept},
+		answers:       table[string]{d.store, "answer/", seenKept},
+		conversations: table[conversation]{d.store, "conversation/", 0},
+		feeds:         table[feed]{d.store, "feed/", 0},
+		posts:         table[post]{d.store, "post/", postedKept},
+		logins:        table[loginDialogue]{d.store, "login/", seenKept},
+		lanes:         map[string][]Event{}, following: map[string]int{},
+	}
+}
+
+// run takes up what the last daemon left, and works until the bot's context ends.
+func (b *Bot) run() {
+	defer b.workers.Wait()
+	for _, id := range b.logins.keys("") {
+		b.workers.Go(func() { b.followLogin(id) })
+	}
+	b.mu.Lock()
+	for _, id := range b.waiting.keys("") {
+		e, _ := b.waiting.get(id)
+		b.enqueueLocked(e)
+	}
+	b.mu.Unlock()
+	b.workers.Go(b.watchSessions)
+	b.workers.Go(b.relayNotices)
+	for pace := newPace(); ; {
+		began := time.Now()
+		err := b.platform.Listen(b.ctx, b)
+		if b.ctx.Err() != nil {
+			return
+		}
+		if b.link.connected(err); time.Since(began) > time.Minute {
+			pace.Reset()
+		}
+		_ = pause(b.ctx, pace.NextBackOff())
+	}
+}
+
+// Linked is told that the link is up, or why it is not.
+func (b *Bot) Linked(fault error) { b.link.connected(fault) }

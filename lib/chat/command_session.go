@@ -1,0 +1,211 @@
+package chat
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"cortex/lib/api"
+	"cortex/lib/chat/markup"
+	"cortex/lib/version"
+)
+
+const (
+	recentSessions = 8
+	shortestID     = 4
+)
+
+var noSession = say("There is no session here yet.")
+
+func (r *request) beginAnew([]string) (card, error) {
+	s, _ := r.present() // it is only mentioned
+	if err := r.changeConversation(r.Place, func(c *conversation) { c.Session = "" }); err != nil {
+		return card{}, err
+	}
+	c := say("Your next message begins a new session.")
+	if s.ID != "" {
+		c.markdown += " " + resumeCommand(s.ID) + " goes back."
+	}
+	if s.State == api.SessionRunning {
+		c.markdown += " The old one is still at work, and will answer here."
+	}
+	return c, nil
+}
+
+// findSession takes an id, or the start of one.
+func (r *request) findSession(name string) (api.Session, error) {
+	sessions, err := r.runner.Sessions(r.ctx)
+	name = strings.ToLower(name)
+	sessions = slices.DeleteFunc(sessions, func(s api.Session) bool { return len(name) < shortestID || !strings.HasPrefix(s.ID, name) })
+	switch {
+	case err != nil:
+		return api.Session{}, err
+	case len(sessions) == 0:
+		return api.Session{}, refusef("there is no session %s; `!resume` lists the latest", Clip(name, 40))
+	case len(sessions) > 1:
+		return api.Session{}, refusef("%d sessions begin with %s; give more of the id", len(sessions), name)
+	}
+	return sessions[0], nil
+}
+
+func (r *request) resume(args []string) (card, error) {
+	if len(args) == 0 {
+		return r.listSessions()
+	}
+	s, err := r.findSession(args[0])
+	if err != nil {
+		return card{}, err
+	}
+	past, err := r.readPast(s.ID)
+	if err != nil {
+		return card{}, err
+	}
+	c := say("This is now session %s: %s", markup.Code(s.ID), markup.Text(s.Title))
+	if past.answer != "" {
+		c.markdown += "\n\nIts last answer:" + markup.Boundary + Clip(past.answer, 1500)
+	}
+	if err := r.reply(c); err != nil { // before what the session has to add
+		return card{}, err
+	}
+	for _, q := range past.open {
+		if err := r.showAt(inquiryKey(q.ID, r.Place), inquiryCard(q)); err != nil {
+			return card{}, err
+		}
+	}
+	if err := r.bind(s.ID, past.rest); err != nil {
+		return card{}, err
+	}
+	s, err = r.runner.Session(r.ctx, s.ID) // it may have moved on while it had no feed
+	r.catchUp(s.ID, s.LastSeq)
+	return card{}, err
+}
+
+// A past is where a session stood before its running turn, if it has one.
+type past struct {
+	rest   int
+	answer string
+	open   []api.Inquiry
+}
+
+func (r *request) readPast(session string) (p past, err error) {
+	var running int
+	var open []api.Inquiry
+	for e, err := range r.runner.Events(r.ctx, session, 0) {
+		switch {
+		case err != nil:
+			return p, err
+		case e.Type == api.EventStart:
+			running = e.Turn
+		case e.Type == api.EventEnd && e.Turn == running:
+			running, p.answer = 0, e.Text
+		case e.Inquiry != nil:
+			if open = slices.DeleteFunc(open, func(q api.Inquiry) bool { return q.ID == e.Inquiry.ID }); e.Type == api.EventQuestion {
+				open = append(open, *e.Inquiry)
+			}
+		}
+		if running == 0 {
+			p.rest, p.open = e.Seq, slices.Clone(open)
+		}
+	}
+	return p, nil
+}
+
+func (r *request) listSessions() (c card, err error) {
+	sessions, err := r.runner.Sessions(r.ctx)
+	if len(sessions) == 0 {
+		return say("There are no sessions yet."), err
+	}
+	var lines []string
+	for _, s := range slices.Backward(sessions[max(0, len(sessions)-recentSessions):]) {
+		lines = append(lines, fmt.Sprintf("%s %s, %s: %s", markup.Code(s.ID), s.State, ago(s.UpdatedAt), markup.Text(s.Title)))
+		c.Buttons = append(c.Buttons, Button{Label: s.ID, Action: act(actCarryOn, s.ID)})
+	}
+	c.markdown = "Which session shall go on here?\n" + bullets(lines)
+	return c, nil
+}
+
+func (r *request) cancel(args []string) (card, error) {
+	s, err := r.present()
+	if len(args) > 0 {
+		s, err = r.findSession(args[0])
+	}
+	if err != nil || s.ID == "" {
+		return noSession, err
+	}
+	stopped, err := r.runner.Stop(r.ctx, s.ID)
+	if len(stopped.Turns) == 0 && s.Background == 0 {
+		return say("Nothing was running."), err
+	}
+	return say("Stopped. Jobs go on; `!jobs` lists them."), err
+}
+
+func (r *request) compact([]string) (card, error) {
+	s, err := r.present()
+	if err != nil || s.ID == "" {
+		return noSession, err
+	}
+	var c card
+	if s.State == api.SessionRunning {
+		c = say("The conversation will be compacted after this turn.")
+	}
+	return c, r.submit(s.ID, api.Input{Handling: api.Handling{Compact: true}})
+}
+
+func (r *request) status([]string) (card, error) {
+	s, err := r.present()
+	if err != nil {
+		return card{}, err
+	}
+	settings, err := r.runner.Choose(r.ctx, api.Choice{Session: s.ID, Channel: r.channel()})
+	if err != nil {
+		return card{}, err
+	}
+	lines := []string{"No session here yet", settingsText(settings)}
+	if s.ID != "" {
+		lines[0] = fmt.Sprintf("Session %s is %s; turns: %d%s%s%s", markup.Code(s.ID), s.State, s.Turns,
+			counted("queued", s.Queued), counted("in the background", s.Background), counted("open questions", s.Questions))
+		waitpoints, _ := r.runner.Waitpoints(r.ctx, api.WaitpointQuery{Session: s.ID}) // the runner has just answered
+		for _, w := range waitpoints {
+			if w.State == api.WaitpointArmed {
+				lines = append(lines, "Waits for "+markup.Text(oneLine(w.Label, 100)))
+			}
+		}
+	}
+	throttles, _ := r.runner.Throttles(r.ctx)
+	for _, t := range throttles {
+		lines = append(lines, markup.Text(t.DisplayName)+" is throttled; see `!usage`")
+	}
+	return say("%s", bullets(append(lines, r.presenceText(), "Cortex "+markup.Text(version.String)))), nil
+}
+
+func counted(what string, n int) string {
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", %s: %d", what, n)
+}
+
+func (r *request) cost(args []string) (card, error) {
+	s, err := r.present()
+	if err != nil {
+		return card{}, err
+	}
+	type period struct {
+		label string
+		query api.CostQuery
+	}
+	periods := []period{{"Today", api.CostQuery{Days: 1}}, {"7 days", api.CostQuery{Days: 7}}, {"30 days", api.CostQuery{Days: 30}}}
+	if s.ID != "" {
+		periods = slices.Insert(periods, 0, period{"This session", api.CostQuery{Days: api.CostDays, Session: s.ID}})
+	}
+	var lines []string
+	for _, p := range periods {
+		p.query.By, p.query.Project = "day", strings.Join(args, "")
+		report, err := r.runner.Costs(r.ctx, p.query)
+		if err != nil {
+			return card{}, err
+		}
+		lines = append(lines, p.label+": "+report.Total.Price())
+	}
+	return say("By the engines' estimates:\n%s", bullets(lines)), nil
+}

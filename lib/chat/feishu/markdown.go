@@ -1,0 +1,54 @@
+package feishu
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"cortex/lib/chat/markup"
+)
+
+var (
+	// An underscore within a word means nothing, and is the commonest of these.
+	marks       = regexp.MustCompile("[<>&*~`|#\\[\\]\\\\]|\\b_+|_+\\b")
+	mentionTags = regexp.MustCompile(`(?i)<(\s*(?:at|person)\b)`)
+)
+
+// escape writes marks as entities, which is the only escape that a card knows. No tag survives it.
+func escape(text string) string {
+	return marks.ReplaceAllStringFunc(text, func(found string) string { return strings.Repeat(fmt.Sprintf("&#%d;", found[0]), len(found)) })
+}
+
+// disarm is for where entities are not read. Tags should not be read there either; this makes sure.
+func disarm(text string) string { return mentionTags.ReplaceAllString(text, "<"+markup.Gap+"$1") }
+
+var cardMarkdown = markup.Dialect{
+	Text:   escape,
+	Code:   func(text string) string { return markup.Code(markup.BreakFences(disarm(text))) },
+	Fenced: func(text string) string { return markup.BreakFences(disarm(text)) },
+	Link: func(label, url string) string {
+		return "[" + label + "](" + strings.NewReplacer("<", "%3C", ">", "%3E", "(", "%28", ")", "%29", " ", "%20", `\`, "%5C").Replace(url) + ")"
+	},
+	Bold: "**", Italic: "*", Strike: "~~", Bullet: "-", Languages: true,
+	MostTables: 3,
+	Size:       sizeInRequest,
+	Limit:      maxCardSize / 2, // the rest is for buttons and a form
+}
+
+// sizeInRequest counts bytes as Feishu does: the text is a string in a card, which is a string in a request.
+func sizeInRequest(text string) (size int) {
+	for _, r := range text {
+		switch {
+		case r == '\n' || r == '\t':
+			size += len(`\\n`)
+		case r == '"' || r == '\\':
+			size += len(`\\\"`)
+		case r < ' ' || strings.ContainsRune("<>&\u2028\u2029", r):
+			size += len(`\\u0000`)
+		default:
+			size += utf8.RuneLen(r)
+		}
+	}
+	return size
+}

@@ -1,0 +1,199 @@
+package chat
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cortex/lib/api"
+	"cortex/lib/chat/markup"
+)
+
+// mostOptionButtons is how many options get a button each. More are picked in the form.
+const mostOptionButtons = 8
+
+func inquiryKey(id string, place Place) string { return "inquiry/" + id + "@" + place.String() }
+
+func inquiryCard(q api.Inquiry) card {
+	c := card{markdown: inquiryText(q)}
+	switch {
+	case q.Status == api.InquiryExpired:
+		c.Footer = "Expired unanswered"
+	case q.Status == api.InquiryWithdrawn:
+		c.Footer = "Withdrawn"
+	case q.Status != api.InquiryOpen:
+		c.Footer = answerText(q)
+	case q.Kind != api.InquiryQuestions:
+		c.Form = inquiryForm(q)
+		c.Buttons = []Button{{"Approve", act(actDecide, q.ID, "yes"), Primary}, {"Reject", act(actDecide, q.ID, "no"), Danger}}
+	default:
+		if c.Form = inquiryForm(q); hasButtons(q) {
+			for i, option := range q.Items[0].Options {
+				c.Buttons = append(c.Buttons, Button{Label: oneLine(option.Label, 100), Action: act(actPick, q.ID, strconv.Itoa(i))})
+			}
+		}
+	}
+	return c
+}
+
+func hasButtons(q api.Inquiry) bool {
+	return len(q.Items) == 1 && !q.Items[0].MultiSelect && len(q.Items[0].Options) <= mostOptionButtons
+}
+
+func inquiryText(q api.Inquiry) string {
+	switch q.Kind {
+	case api.InquiryPlan:
+		return "**" + markup.Text(oneLine(q.Title, 1000)) + "**" + markup.Boundary + q.Detail
+	case api.InquiryApproval: // what is approved must show exactly as it is
+		return markup.Text(q.Title) + "\n" + markup.Fence(strings.ReplaceAll(q.Detail, markup.Boundary, "␀"))
+	}
+	sections := []string{map[string]string{"warning": "⚠️", "error": "🛑"}[q.Level]}
+	for _, item := range q.Items {
+		if item.Header != "" {
+			sections = append(sections, "**"+markup.Text(oneLine(item.Header, 200))+"**")
+		}
+		var options []string
+		for _, o := range item.Options {
+			options = append(options, markup.Text(strings.TrimSuffix(oneLine(o.Label+": "+o.Description, 1000), ":")))
+		}
+		if sections = append(sections, item.Question); options != nil {
+			sections = append(sections, bullets(options))
+		}
+	}
+	return strings.Join(sections, markup.Boundary)
+}
+
+func answerText(q api.Inquiry) string {
+	switch {
+	case q.Answer == nil:
+		return "Answered"
+	case q.Kind == api.InquiryQuestions:
+		return oneLine("Answered: "+strings.Join(q.Answer.Values, " · "), 500)
+	case q.Approved():
+		return "Approved"
+	}
+	return strings.TrimSuffix(oneLine("Rejected: "+q.Answer.Comment, 500), ":")
+}
+
+func pickField(item int) string  { return "pick" + strconv.Itoa(item) }
+func wordsField(item int) string { return "words" + strconv.Itoa(item) }
+
+func inquiryForm(q api.Inquiry) *Form {
+	form := &Form{Title: "Answer", Action: act(actAnswer, q.ID)}
+	if q.Kind != api.InquiryQuestions {
+		form.Title, form.Fields = "Reject with a comment", []Field{{Name: wordsField(0), Label: "What should change?"}}
+	}
+	for i, item := range q.Items {
+		words := Field{Name: wordsField(i), Label: oneLine(item.Question, 100)}
+		if len(item.Options) > 0 && hasButtons(q) {
+			form.Title, words.Label = "Answer in your words", "Another answer"
+		} else if len(item.Options) > 0 {
+			pick := Field{Name: pickField(i), Label: words.Label, Multiple: item.MultiSelect, Optional: true}
+			for n, option := range item.Options {
+				pick.Choices = append(pick.Choices, Choice{strconv.Itoa(n), oneLine(option.Label, 100)})
+			}
+			form.Fields, words.Label, words.Optional = append(form.Fields, pick), "Or in your words", true
+		}
+		form.Fields = append(form.Fields, words)
+	}
+	return form
+}
+
+func (b *Bot) openInquiryForm(ctx context.Context, id string) (*Form, error) {
+	q, err := b.runner.Inquiry(ctx, id)
+	if err != nil {
+		return nil, err
+	} else if q.Status != api.InquiryOpen {
+		return nil, refusef("this is %s already", q.Status)
+	}
+	return inquiryForm(q), nil
+}
+
+func (b *Bot) answerByForm(ctx context.Context, id string, values Values) error {
+	q, err := b.runner.Inquiry(ctx, id)
+	if err != nil {
+		return err
+	}
+	var answer api.Response
+	if q.Kind != api.InquiryQuestions {
+		answer = api.Response{Approve: new(false), Comment: values.text(wordsField(0))}
+	}
+	for i, item := range q.Items {
+		var words []string
+		for n, option := range item.Options {
+			if slices.Contains(values[pickField(i)], strconv.Itoa(n)) {
+				words = append(words, option.Label)
+			}
+		}
+		if own := values.text(wordsField(i)); own != "" {
+			words = append(words, own)
+		} else if words == nil {
+			return fmt.Errorf("%w: %s", refusef("this has no answer yet"), oneLine(item.Question, 80))
+		}
+		answer.Values = append(answer.Values, strings.Join(words, ", "))
+	}
+	return b.answer(ctx, id, answer)
+}
+
+func (r *request) answerByButton(a action) error {
+	if a[0] == actDecide {
+		return r.answer(r.ctx, a[1], api.Response{Approve: new(a[2] == "yes")})
+	}
+	q, err := r.runner.Inquiry(r.ctx, a[1])
+	if err != nil {
+		return err
+	} else if n := a.number(2); len(q.Items) == 1 && 0 <= n && n < len(q.Items[0].Options) {
+		return r.answer(r.ctx, q.ID, api.Response{Values: []string{q.Items[0].Options[n].Label}})
+	}
+	return errStale
+}
+
+// answer also has the notices that show the inquiry brought up to date. A session's feed does that by itself.
+func (b *Bot) answer(ctx context.Context, id string, answer api.Response) error {
+	defer nudge(b.noticed)
+	_, err := b.runner.Answer(ctx, id, answer)
+	return err
+}
+
+// blocking lists the inquiries that a session has been waiting for since before the request was written.
+func (r *request) blocking(s api.Session) []api.Inquiry {
+	if s.Questions == 0 {
+		return nil
+	}
+	open, _ := r.runner.Inquiries(r.ctx) // the message is then an ordinary one
+	return slices.DeleteFunc(open, func(q api.Inquiry) bool { return q.Session != s.ID || q.Later || q.AskedAt.After(r.Time) })
+}
+
+// answerInWords takes a message for the answer if the agent waits for just one. As a prompt it would go unread.
+// That it was so taken is stored first, since a repeat would find the inquiry closed.
+func (r *request) answerInWords(s api.Session) (answered bool, err error) {
+	id, decided := r.answers.get(r.ID)
+	if !decided {
+		open := r.blocking(s)
+		if len(open) != 1 || len(open[0].Items) > 1 || len(r.Files) > 0 {
+			return false, nil
+		}
+		if id = open[0].ID; r.answers.set(r.ID, id) != nil {
+			return false, nil
+		}
+	}
+	q, err := r.runner.Inquiry(r.ctx, id)
+	if err == nil {
+		err = r.answer(r.ctx, id, responseIn(q, strings.TrimSpace(r.Text)))
+	}
+	return true, err
+}
+
+// responseIn takes only a plain yes for approval. Any other words are the reason for a no.
+func responseIn(q api.Inquiry, text string) api.Response {
+	if q.Kind == api.InquiryQuestions {
+		return api.Response{Values: []string{text}}
+	}
+	switch strings.ToLower(strings.TrimRight(typed(text), ".!。")) {
+	case "yes", "y", "ok", "approve", "是", "好", "同意", "批准":
+		return api.Response{Approve: new(true)}
+	}
+	return api.Response{Approve: new(false), Comment: text}
+}

@@ -1,0 +1,87 @@
+package chat
+
+import (
+	"encoding/json"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+)
+
+// What a problem can be about.
+const (
+	aboutConfig  = "config"
+	aboutScopes  = "scopes"
+	aboutLink    = "link"
+	aboutPosting = "posting"
+	aboutNotices = "notices"
+)
+
+// A link keeps the file from which `cortex status` learns how this daemon is.
+type link struct {
+	path string
+
+	mu       sync.Mutex // guards the rest
+	state    api.ChatLink
+	problems map[string]string
+}
+
+func newLink(dir home.Dir, platform api.ChatPlatform) *link {
+	l := &link{path: platform.LinkFile(dir), problems: map[string]string{}}
+	l.state = api.ChatLink{Platform: platform.Name, PID: os.Getpid(), Since: time.Now()}
+	l.saveLocked()
+	return l
+}
+
+// connected records that the link is up, or why it is not.
+func (l *link) connected(fault error) {
+	l.mu.Lock()
+	if up := fault == nil; up != l.state.Connected {
+		if l.state.Connected, l.state.Since = up, time.Now(); up {
+			slog.Info("connected")
+			delete(l.problems, aboutLink)
+		}
+		l.saveLocked()
+	}
+	l.mu.Unlock()
+	l.report(aboutLink, fault)
+}
+
+// report records a problem, or its end.
+func (l *link) report(about string, fault error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	before, had := l.problems[about]
+	switch {
+	case fault == nil && had:
+		delete(l.problems, about)
+	case fault != nil && fault.Error() != before:
+		l.problems[about] = fault.Error()
+		slog.Warn(fault.Error())
+	default:
+		return
+	}
+	l.saveLocked()
+}
+
+func (l *link) saveLocked() {
+	l.state.Problems = slices.Sorted(maps.Values(l.problems))
+	content, err := json.Marshal(l.state)
+	if err == nil {
+		err = home.WriteFile(l.path, content, 0o600)
+	}
+	if err != nil {
+		slog.Error("`cortex status` will not show the link as it is", "error", err)
+	}
+}
+
+// probe hangs if the link's lock does, which starves the watchdog.
+func (l *link) probe() error {
+	l.report("", nil)
+	return nil
+}

@@ -1,0 +1,92 @@
+package chat
+
+import (
+	"context"
+	"strconv"
+
+	"cortex/lib/api"
+	"cortex/lib/chat/markup"
+)
+
+const loginField = "value"
+
+// A loginDialogue is a login that one message shows, step by step. It goes by the event that asked for it.
+type loginDialogue struct {
+	Login string `json:"login"`
+	Place Place  `json:"place"`
+}
+
+func (r *request) startLogin(wanted api.LoginRequest) error {
+	if r.logins.has(r.ID) { // by a daemon that then crashed
+		return nil
+	}
+	wanted.Key = r.Name + ":" + r.ID
+	login, err := r.runner.StartLogin(r.ctx, wanted)
+	if err == nil {
+		err = r.logins.set(r.ID, loginDialogue{login.ID, r.Place})
+	}
+	if err == nil {
+		r.workers.Go(func() { r.followLogin(r.ID) })
+	}
+	return err
+}
+
+func (b *Bot) followLogin(id string) {
+	d, _ := b.logins.get(id)
+	key := "login/" + id
+	_ = persist(b.ctx, "follow a login", func() error {
+		for seq, ended := 0, false; !ended; {
+			login, err := b.runner.AwaitLogin(b.ctx, d.Login, seq)
+			if api.HasCode(err, api.CodeNoSuchLogin) {
+				login.Step = api.LoginStep{Kind: api.StepExpired, Message: "This login has ended with the runner. Begin it again."}
+			} else if err != nil {
+				return err
+			}
+			if err := b.overlook(b.show(b.ctx, key, d.Place, loginCard(login)), key, "a login in "+d.Place.String()); err != nil {
+				return err
+			}
+			seq, ended = login.Step.Seq, login.Step.Ends()
+		}
+		return b.logins.remove(id)
+	})
+}
+
+func loginCard(login api.Login) card {
+	step := login.Step
+	c := card{markdown: prose(step.Message)}
+	if step.Kind == api.StepFailed {
+		c.markdown = "⚠️ " + c.markdown
+	}
+	if step.URL != "" {
+		c.markdown += "\n\n" + markup.Text(step.URL)
+	}
+	if step.DeviceCode != "" {
+		c.markdown += "\n\nThe code to type there: " + markup.Code(step.DeviceCode)
+	}
+	if !step.Ends() {
+		c.Form, c.Buttons = loginForm(login), []Button{{Label: "Cancel", Action: act(actCancelLogin, login.ID)}}
+	}
+	return c
+}
+
+// loginForm is nil for a step that asks nothing.
+func loginForm(login api.Login) *Form {
+	step := login.Step
+	if !step.Asks() {
+		return nil
+	}
+	field := Field{Name: loginField, Label: oneLine(step.Message, 100), Hint: step.Placeholder, Secret: step.Secret, Optional: step.Optional}
+	title := "Enter it"
+	for _, option := range step.Options {
+		title, field.Choices = "Choose", append(field.Choices, Choice{option.ID, option.Label})
+	}
+	return &Form{Title: title, Action: act(actLoginStep, login.ID, strconv.Itoa(step.Seq)), Fields: []Field{field}}
+}
+
+func (b *Bot) openLoginForm(ctx context.Context, a action) (*Form, error) {
+	login, err := b.runner.Login(ctx, a[1])
+	if err == nil && !login.Step.Asks() {
+		err = refusef("this login asks for nothing now")
+	}
+	return loginForm(login), err
+}

@@ -1,0 +1,164 @@
+package chat
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/chat/markup"
+	"cortex/lib/notice"
+)
+
+// The marks are single values in the store.
+const (
+	markNotice = "notice" // the time of the last notice that was posted
+	markHome   = "home"   // the first allowed user who wrote directly, and in which channel
+)
+
+// recheckEvery finds the inquiries that were closed elsewhere, and an admin channel that has let the bot in.
+const recheckEvery = 30 * time.Second
+
+func (d *daemon) marks() table[string] { return table[string]{d.store, "mark/", 0} }
+
+// homeChannel is where notices go if no admin channel is set.
+func (d *daemon) homeChannel() string {
+	mark, _ := d.marks().get(markHome)
+	if user, channel, _ := strings.Cut(mark, " "); d.allows(user) {
+		return channel
+	}
+	return ""
+}
+
+// markFirstNotice spares a new chat the hub's past.
+func (d *daemon) markFirstNotice() error {
+	if d.marks().has(markNotice) {
+		return nil
+	}
+	return d.marks().set(markNotice, time.Now().Format(time.RFC3339Nano))
+}
+
+// An announcement is an open inquiry that a notice shows.
+type announcement struct {
+	Place   Place       `json:"place"`
+	Inquiry api.Inquiry `json:"inquiry"`
+}
+
+func (b *Bot) announcements() table[announcement] {
+	return table[announcement]{b.store, "announced/", 0}
+}
+
+func (b *Bot) relayNotices() {
+	for {
+		if err := cmp.Or(b.postNotices(), b.closeAnnouncements()); b.ctx.Err() == nil {
+			b.link.report(aboutNotices, err)
+		}
+		select {
+		case <-b.noticed:
+		case <-time.After(recheckEvery):
+		case <-b.ctx.Done():
+			return
+		}
+	}
+}
+
+// postNotices leaves the notices waiting for as long as they have nowhere to go.
+func (b *Bot) postNotices() error {
+	admin := Place{Channel: cmp.Or(b.config.Load().admin, b.homeChannel())}
+	if admin.Channel == "" {
+		return nil
+	}
+	for _, n := range b.freshNotices() {
+		stamp := n.Time.Format(time.RFC3339Nano)
+		err := b.postNotice("notice/"+stamp, admin, n)
+		// If a harmless line gets through, it is only that notice which the platform objects to.
+		if IsRefusal(err) {
+			err = b.show(b.ctx, "notice/"+stamp, admin, say("A notice was refused here. `cortex status` on the hub shows it."))
+		}
+		if err != nil {
+			return fmt.Errorf("notices wait, as they cannot be posted in %s: %w", admin, err)
+		}
+		if err := b.marks().set(markNotice, stamp); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// freshNotices goes by the file's order where it can, as the clock may have been set back.
+func (b *Bot) freshNotices() []notice.Notice {
+	stamp, _ := b.marks().get(markNotice)
+	last, _ := time.Parse(time.RFC3339Nano, stamp)
+	all, err := notice.Since(b.dir, time.Time{})
+	if err != nil {
+		slog.Warn("some notices cannot be read", "error", err)
+	}
+	for i, n := range slices.Backward(all) {
+		if n.Time.Equal(last) {
+			return all[i+1:]
+		}
+	}
+	return slices.DeleteFunc(all, func(n notice.Notice) bool { return !n.Time.After(last) })
+}
+
+func (b *Bot) postNotice(key string, admin Place, n notice.Notice) error {
+	// A session that was resumed here shows all that in its own place.
+	if b.feeds.has(n.Offer.Session) {
+		return nil
+	}
+	c := card{markdown: prose(n.Text)}
+	switch o := n.Offer; {
+	case n.Source == notice.FromScript && strings.Contains(n.Text, "\n"):
+		c.markdown = markup.Fence(n.Text)
+	case o.Kind == notice.OfferLogin:
+		c.Buttons = []Button{{"Log in again", act(actLogin, o.Backend, o.Provider, o.AuthType), Primary}}
+	case o.Kind == notice.OfferResume:
+		usage, _ := b.runner.Usage(b.ctx, o.Provider) // then no reset is offered
+		c.Buttons = append([]Button{resumeButton(o.Provider, "Resume now")}, resetButtons(usage)...)
+	case o.Kind == notice.OfferSession:
+		c.markdown += markup.Boundary + "In a thread, " + resumeCommand(o.Session) + " carries it on."
+	case o.Kind == notice.OfferAnswer:
+		if q, err := b.runner.Inquiry(b.ctx, o.Inquiry); err == nil {
+			a := announcement{admin, q}
+			if err := b.announcements().set(key, a); err != nil {
+				return err
+			}
+			c = a.card()
+		}
+	}
+	return b.show(b.ctx, key, admin, c)
+}
+
+func (a announcement) card() card {
+	c, asker := inquiryCard(a.Inquiry), "An MCP client"
+	if a.Inquiry.Session != "" {
+		asker = "Session " + markup.Code(a.Inquiry.Session)
+	}
+	c.markdown = asker + " asks:" + markup.Boundary + c.markdown
+	return c
+}
+
+// closeAnnouncements takes the buttons off those whose inquiries are closed.
+func (b *Bot) closeAnnouncements() error {
+	for _, key := range b.announcements().keys("") {
+		a, _ := b.announcements().get(key)
+		switch q, err := b.runner.Inquiry(b.ctx, a.Inquiry.ID); {
+		case api.HasCode(err, api.CodeNoInquiry):
+			a.Inquiry.Status = api.InquiryWithdrawn
+		case err != nil || q.Status == api.InquiryOpen:
+			continue
+		default:
+			a.Inquiry = q
+		}
+		if err := b.show(b.ctx, key, a.Place, a.card()); err != nil && !IsRefusal(err) {
+			return err
+		}
+		if err := b.announcements().remove(key); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package chat
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"cortex/lib/api"
+	"cortex/lib/wire"
+)
+
+const downloadTries = 4
+
+var errTooLarge = &Refusal{fmt.Sprintf("it is larger than %d MiB", api.MaxFileSize>>20)}
+
+// prompt hands a message to the agent, and waits for the hub if that is away.
+func (r *request) prompt() (answer card, err error) {
+	if strings.TrimSpace(r.Text) == "" && len(r.Files) == 0 {
+		return say("There is no text or file in that for the agent. `!help` lists the commands."), nil
+	}
+	folder := r.dir.Path("tmp", "chat", digest(r.Name, r.ID))
+	defer func() { _ = os.RemoveAll(folder) }() // the session has its own copies
+	files, err := r.fetchFiles(folder)
+	if err != nil {
+		return card{}, err
+	}
+	waited := r.posts.has(r.replyKey() + "#0")
+	if persist(r.ctx, "reach the runner", func() error {
+		if answer, err = r.handOver(files); !isOutage(err) {
+			return nil
+		}
+		waited = true
+		return errors.Join(err, r.reply(say("The hub is not answering. Your message is kept, and runs when it is back.")))
+	}) != nil {
+		return card{}, r.ctx.Err()
+	}
+	if waited && answer.markdown == "" {
+		answer = say("The hub is back, and has your message.")
+	}
+	return answer, err
+}
+
+func (r *request) handOver(files []string) (card, error) {
+	s, err := r.present()
+	if err != nil {
+		return card{}, err
+	}
+	if answered, err := r.answerInWords(s); answered || err != nil {
+		return card{}, err
+	}
+	err = r.submit(s.ID, api.Input{Text: r.Text, Handling: api.Handling{Files: files, Steer: true}})
+	if err == nil && s.State == api.SessionRunning && len(r.blocking(s)) > 0 {
+		return say("The agent will read that once its question above is answered."), nil
+	}
+	return card{}, err
+}
+
+// submit is safe to repeat: the key is the message's, and a new session's id follows from the key.
+func (r *request) submit(session string, input api.Input) error {
+	input.Channel = r.channel()
+	receipt, err := r.runner.Submit(r.ctx, api.Prompt{Session: session, Key: r.Name + ":" + r.ID, Input: input})
+	if err == nil {
+		err = r.bind(receipt.Session, receipt.Seq-1)
+	}
+	if err == nil {
+		r.catchUp(receipt.Session, receipt.Seq)
+	}
+	return err
+}
+
+// fetchFiles gets all of a message's files or none, so that the agent never works on a part of what was meant.
+func (r *request) fetchFiles(folder string) (paths []string, err error) {
+	if len(r.Files) > api.MaxFiles {
+		return nil, refusef("nothing was sent to the agent: a message can have at most %d files", api.MaxFiles)
+	}
+	for i, file := range r.Files {
+		var target string
+		tries := 0
+		err := persist(r.ctx, "download a file", func() (err error) {
+			target, err = r.download(file, filepath.Join(folder, strconv.Itoa(i)))
+			if err != nil && !isBusy(err) {
+				if tries++; tries == downloadTries {
+					return &Refusal{err.Error()}
+				}
+			}
+			return err
+		})
+		if err != nil {
+			return nil, refusef("nothing was sent to the agent: cannot fetch %s: %v", oneLine(file.Name, 100), err)
+		}
+		paths = append(paths, target)
+	}
+	return paths, nil
+}
+
+func (r *request) download(file Attachment, folder string) (target string, err error) {
+	if file.Size > api.MaxFileSize {
+		return "", errTooLarge
+	}
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return "", err
+	}
+	target = filepath.Join(folder, fileName(file.Name))
+	out, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return "", err
+	}
+	sink := &intake{Writer: out}
+	if err := errors.Join(r.platform.Download(r.ctx, file, sink), out.Close()); err != nil {
+		return "", err
+	}
+	// A pasted picture has no name, and engines go by the extension.
+	if kind, _, _ := mime.ParseMediaType(sink.kind); filepath.Ext(target) == "" && strings.HasPrefix(kind, "image/") {
+		named := target + "." + strings.TrimPrefix(kind, "image/")
+		return named, os.Rename(target, named)
+	}
+	return target, nil
+}
+
+// fileName makes a name that somebody else chose safe to create.
+func fileName(name string) string {
+	name = path.Base("/" + strings.NewReplacer(`\`, "/", "\x00", "").Replace(name))
+	if extension := path.Ext(name); len(name) > 200 {
+		name = wire.Shorten(name, 150) + wire.Shorten(extension, 20)
+	}
+	if strings.Trim(name, "./") == "" {
+		return "file"
+	}
+	return name
+}
+
+// An intake bounds a download, and sees what kind of file it is.
+type intake struct {
+	io.Writer
+	size int
+	kind string
+}
+
+func (in *intake) Write(p []byte) (int, error) {
+	if in.size == 0 {
+		in.kind = http.DetectContentType(p)
+	}
+	if in.size += len(p); in.size > api.MaxFileSize {
+		return 0, errTooLarge
+	}
+	return in.Writer.Write(p)
+}

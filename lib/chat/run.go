@@ -1,0 +1,176 @@
+package chat
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/notice"
+	"cortex/lib/service"
+)
+
+// AllowedUsersVariable names, in config/.env, the only people who are obeyed.
+const AllowedUsersVariable = "CORTEX_ALLOWED_USERS"
+
+// lockWait outlasts a `cortex status` that is trying the lock, and a daemon that is on its way out.
+const lockWait = 5 * time.Second
+
+var errNewTokens = errors.New("its settings have changed")
+
+// A daemon is what outlasts a change of tokens.
+type daemon struct {
+	api.ChatPlatform
+	dir    home.Dir
+	link   *link
+	store  *store
+	config atomic.Pointer[config]
+	// configured and noticed are nudged when config/ and the notices change.
+	configured, noticed chan struct{}
+}
+
+type config struct {
+	env   home.Env
+	admin string // a channel, or empty
+}
+
+// Run serves a platform until ctx ends. With wrong tokens it stays up, says so, and waits for better ones.
+func Run(ctx context.Context, dir home.Dir, platform api.ChatPlatform, open func(home.Env) (Platform, error)) error {
+	if err := os.MkdirAll(dir.Data("chat"), 0o700); err != nil {
+		return err
+	}
+	lock := platform.Lock(dir)
+	locking, cancel := context.WithTimeout(ctx, lockWait)
+	defer cancel()
+	if _, err := lock.TryLockContext(locking, 50*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("another `cortex-chat %s` is running in %s", platform.Name, dir)
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Unlock() }()
+	store, err := openStore(dir.Data("chat", platform.Name+".jsonl"))
+	if err != nil {
+		return err
+	}
+	defer store.close()
+	d := &daemon{
+		ChatPlatform: platform, dir: dir, link: newLink(dir, platform), store: store,
+		configured: make(chan struct{}, 1), noticed: make(chan struct{}, 1),
+	}
+	d.config.Store(new(config))
+	err = errors.Join(
+		service.Watch(ctx, d.readConfig, dir.Config(".env"), home.SettingsPath(dir)),
+		service.Watch(ctx, func() { nudge(d.noticed) }, notice.Path(dir)),
+		d.markFirstNotice(),
+	)
+	if err != nil {
+		return err
+	}
+	d.readConfig()
+	go service.KeepAlive(ctx, d.link.probe)
+	for ctx.Err() == nil {
+		d.serveTokens(ctx, open)
+	}
+	return nil
+}
+
+// readConfig keeps the last good version of a broken file, which the other daemons raise a notice for.
+func (d *daemon) readConfig() {
+	next := *d.config.Load()
+	env, envErr := d.dir.Env()
+	if envErr == nil {
+		next.env = env
+	}
+	if settings, err := d.dir.Settings(); err == nil {
+		next.admin = strings.TrimSpace(map[string]string{"slack": settings.AdminChannel, "feishu": settings.FeishuAdminChannel}[d.Name])
+	}
+	d.config.Store(&next)
+	if envErr == nil && len(next.allowedUsers()) == 0 {
+		envErr = fmt.Errorf("nobody is obeyed: write to the bot to learn your id, and set %s in %s", AllowedUsersVariable, d.dir.Config(".env"))
+	}
+	d.link.report(aboutConfig, envErr)
+	nudge(d.configured)
+	nudge(d.noticed)
+}
+
+func (c *config) allowedUsers() []string {
+	return strings.FieldsFunc(norm.NFKC.String(c.env.Get(AllowedUsersVariable)), func(r rune) bool {
+		return unicode.IsSpace(r) || strings.ContainsRune(",;、", r)
+	})
+}
+
+func (d *daemon) allows(user string) bool {
+	return slices.Contains(d.config.Load().allowedUsers(), user)
+}
+
+func (d *daemon) credentials(env home.Env) (values []string) {
+	for _, key := range d.Tokens {
+		values = append(values, env.Get(key))
+	}
+	return append(values, env.Get(d.Server))
+}
+
+// serveTokens runs the bot until the tokens change.
+func (d *daemon) serveTokens(ctx context.Context, open func(home.Env) (Platform, error)) {
+	env := d.config.Load().env
+	ctx, cancel := context.WithCancel(ctx)
+	served := make(chan struct{})
+	defer func() { cancel(); <-served }()
+	go func() {
+		defer close(served)
+		if platform := d.connect(ctx, env, open); platform != nil {
+			newBot(ctx, d, platform).run()
+		}
+	}()
+	for slices.Equal(d.credentials(env), d.credentials(d.config.Load().env)) {
+		select {
+		case <-d.configured:
+		case <-ctx.Done():
+			return
+		}
+	}
+	d.link.connected(errNewTokens)
+}
+
+// connect returns a platform that has passed its check, or nil once ctx ends.
+func (d *daemon) connect(ctx context.Context, env home.Env, open func(home.Env) (Platform, error)) Platform {
+	platform, err := open(env)
+	if i := slices.Index(d.credentials(env), ""); i >= 0 && i < len(d.Tokens) {
+		err = fmt.Errorf("%s is not set in %s", d.Tokens[i], d.dir.Config(".env"))
+	}
+	if err != nil {
+		d.link.connected(err)
+		return nil
+	}
+	for pace := newPace(); ctx.Err() == nil; _ = pause(ctx, pace.NextBackOff()) {
+		if err := d.check(ctx, platform); err == nil {
+			return platform
+		} else if ctx.Err() == nil {
+			d.link.connected(err)
+		}
+	}
+	return nil
+}
+
+// check counts a missing scope as a problem, but not as a failure: the rest works without it.
+func (d *daemon) check(ctx context.Context, platform Platform) error {
+	lacking, err := platform.Check(ctx)
+	if err != nil {
+		return err
+	}
+	var fault error
+	if len(lacking) > 0 {
+		fault = fmt.Errorf("the app lacks the scopes %s; add them, install or publish it again, and restart this unit", strings.Join(lacking, ", "))
+	}
+	d.link.report(aboutScopes, fault)
+	return nil
+}

@@ -1,0 +1,127 @@
+package slack
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	sdk "github.com/slack-go/slack"
+
+	"cortex/lib/chat"
+	"cortex/lib/chat/markup"
+	"cortex/lib/wire"
+)
+
+// Slack's limits, in characters unless they count things.
+const (
+	sectionSize = 3000
+	labelSize   = 75
+	titleSize   = 24
+	hintSize    = 150
+	mostChoices = 100
+	previewSize = 3000 // bytes; an edit fails near 4,000
+)
+
+// opensForm is the id of the button that stands for a form.
+const opensForm = "form"
+
+// Plain text is documented to mention nobody. The gap makes sure.
+var mentionStarts = strings.NewReplacer("<!", "<"+markup.Gap+"!", "<@", "<"+markup.Gap+"@")
+
+func plainText(text string, most int) *sdk.TextBlockObject {
+	return sdk.NewTextBlockObject(sdk.PlainTextType, chat.Clip(mentionStarts.Replace(cmp.Or(text, " ")), most), false, false)
+}
+
+// formatted is verbatim, or Slack would make a mention of a bare @here.
+func formatted(text string) *sdk.TextBlockObject {
+	return sdk.NewTextBlockObject(sdk.MarkdownType, text, false, true)
+}
+
+// content renders a message. Its first block has the nonce, by which Find knows it.
+func content(m chat.Message) []sdk.MsgOption {
+	var blocks []sdk.Block
+	id := func() string {
+		if len(blocks) == 0 {
+			return m.Nonce
+		}
+		return ""
+	}
+	if body := formatted(m.Body); m.Body != "" {
+		if m.Plain {
+			body = plainText(characters.Replace(m.Body), sectionSize)
+		}
+		blocks = append(blocks, sdk.NewSectionBlock(body, nil, nil, sdk.SectionBlockOptionBlockID(id())))
+	}
+	if m.Footer != "" {
+		blocks = append(blocks, sdk.NewContextBlock(id(), plainText(m.Footer, sectionSize)))
+	}
+	var buttons []sdk.BlockElement
+	for i, b := range m.Buttons {
+		buttons = append(buttons, sdk.NewButtonBlockElement(strconv.Itoa(i), b.Action, plainText(b.Label, labelSize)).WithStyle(sdk.Style(b.Style)))
+	}
+	if m.Form != nil {
+		buttons = append(buttons, sdk.NewButtonBlockElement(opensForm, m.Form.Action, plainText(m.Form.Title+"…", labelSize)))
+	}
+	if buttons != nil {
+		blocks = append(blocks, sdk.NewActionBlock(id(), buttons...))
+	}
+	preview := wire.Shorten(cmp.Or(m.Body, escape(m.Footer)), previewSize)
+	// An edit would otherwise look for names in the preview.
+	return []sdk.MsgOption{sdk.MsgOptionText(preview, false), sdk.MsgOptionParse(false), sdk.MsgOptionBlocks(blocks...)}
+}
+
+func modal(form *chat.Form) sdk.ModalViewRequest {
+	view := sdk.ModalViewRequest{
+		Type: sdk.VTModal, Title: plainText(form.Title, titleSize), Submit: plainText("Send", titleSize), Close: plainText("Cancel", titleSize),
+		PrivateMetadata: form.Action,
+	}
+	for _, field := range form.Fields {
+		block := sdk.NewInputBlock(field.Name, plainText(field.Label, hintSize), nil, input(field))
+		view.Blocks.BlockSet = append(view.Blocks.BlockSet, block.WithOptional(field.Optional))
+	}
+	return view
+}
+
+// input cannot hide a secret while it is typed, but only its writer sees a modal.
+func input(field chat.Field) sdk.BlockElement {
+	var options []*sdk.OptionBlockObject
+	for _, choice := range field.Choices[:min(len(field.Choices), mostChoices)] {
+		options = append(options, sdk.NewOptionBlockObject(choice.Value, plainText(choice.Label, labelSize), nil))
+	}
+	var hint *sdk.TextBlockObject
+	if field.Hint != "" {
+		hint = plainText(field.Hint, hintSize)
+	}
+	switch {
+	case options == nil:
+		return sdk.NewPlainTextInputBlockElement(hint, field.Name).WithMultiline(!field.Secret)
+	case field.Multiple:
+		return sdk.NewOptionsMultiSelectBlockElement(sdk.MultiOptTypeStatic, hint, field.Name, options...)
+	}
+	return sdk.NewOptionsSelectBlockElement(sdk.OptTypeStatic, hint, field.Name, options...)
+}
+
+// apology is the modal for a form that cannot be opened.
+func apology(err error) sdk.ModalViewRequest {
+	return sdk.ModalViewRequest{
+		Type: sdk.VTModal, Title: plainText("Cortex", titleSize),
+		Blocks: sdk.Blocks{BlockSet: []sdk.Block{sdk.NewSectionBlock(plainText(err.Error(), sectionSize), nil, nil)}},
+	}
+}
+
+func entered(view sdk.View) chat.Values {
+	values := chat.Values{}
+	if view.State == nil {
+		return values
+	}
+	for name, block := range view.State.Values {
+		in := block[name]
+		if text := cmp.Or(in.Value, in.SelectedOption.Value); text != "" {
+			values[name] = []string{text}
+		}
+		for _, option := range in.SelectedOptions {
+			values[name] = append(values[name], option.Value)
+		}
+	}
+	return values
+}

@@ -1,0 +1,150 @@
+package chat
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"cortex/lib/api"
+	"cortex/lib/chat/markup"
+)
+
+// A transcript is what a session's events should look like in the chat. From the same cursor the same
+// events give the same keys, however many drafts were seen in between.
+type transcript struct {
+	platform, session string
+
+	seq     int // of the last event
+	rest    int // of the last event that left no turn running
+	entries []*entry
+	turn    *turn   // the running one
+	ended   []*turn // since the last drawing
+}
+
+// An entry is one thing to show: a file, an inquiry, a stretch of a reply, or else its card.
+type entry struct {
+	key       string
+	seq       int // of the last event that concerned it
+	card      card
+	file      string
+	inquiry   *api.Inquiry
+	stretch   *stretch
+	elsewhere string // a channel other than the session's
+
+	stale   bool
+	drawnAt Place
+}
+
+func newTranscript(platform, session string, cursor int) *transcript {
+	return &transcript{platform: platform, session: session, seq: cursor, rest: cursor}
+}
+
+func (t *transcript) apply(e api.Event) {
+	t.seq = e.Seq
+	within := t.turn != nil && e.Turn == t.turn.number
+	switch {
+	case e.Type == api.EventPrompt:
+		t.quotePrompt(e)
+	case e.Type == api.EventStart:
+		t.turn = newTurn(t.session, e)
+		t.addStretch(t.turn.open(e.Seq, e.Time))
+	case e.Type == api.EventFile:
+		t.addFiles(e)
+	case e.Inquiry != nil:
+		t.addInquiry(e)
+	case e.Type == api.EventEnd:
+		t.end(e, within)
+	case e.Type == api.EventSettled && e.Error != nil:
+		t.add(e, "", &entry{card: failure(e.Error)})
+	case within:
+		t.continueTurn(e)
+	case e.Type == api.EventNotice:
+		t.add(e, "", &entry{card: say("%s", prose(e.Text))})
+	}
+	if t.turn == nil {
+		t.rest = e.Seq
+	} else {
+		t.touch(t.turn)
+	}
+}
+
+// add appends an entry. What the running turn says next goes below it.
+func (t *transcript) add(e api.Event, suffix string, added *entry) {
+	added.key, added.seq = fmt.Sprintf("event/%s/%d%s", t.session, e.Seq, suffix), e.Seq
+	if t.entries = append(t.entries, added); t.turn != nil {
+		t.turn.cut(e.Seq)
+	}
+}
+
+func (t *transcript) addStretch(s *stretch) {
+	s.entry = &entry{key: s.key, seq: t.seq, stretch: s}
+	t.entries = append(t.entries, s.entry)
+}
+
+func (t *transcript) touch(of *turn) {
+	last := of.last().entry
+	last.stale, last.seq = true, t.seq
+}
+
+func (t *transcript) continueTurn(e api.Event) {
+	if e.Parent == "" && (e.Type == api.EventDelta || e.Type == api.EventText) && t.turn.cutAt != 0 && t.turn.draft == "" {
+		t.touch(t.turn) // it loses the status line
+		t.addStretch(t.turn.open(t.turn.cutAt, t.turn.latest))
+	}
+	t.turn.apply(e)
+}
+
+func (t *transcript) end(e api.Event, within bool) {
+	if e.Status == api.TurnJoined && t.turn != nil {
+		t.turn.steered(e.Seq)
+	}
+	if within {
+		if !t.turn.spoke && e.Text != "" {
+			t.continueTurn(api.Event{Type: api.EventText, Text: e.Text, Time: e.Time})
+		}
+		t.turn.end = &e
+		t.touch(t.turn)
+		t.ended, t.turn = append(t.ended, t.turn), nil
+	}
+	// It is a message of its own because an edit notifies nobody.
+	if e.Error != nil {
+		t.add(e, "", &entry{card: failure(e.Error)})
+	}
+}
+
+// quotePrompt shows what a person has asked through another frontend, as the answer will appear here.
+func (t *transcript) quotePrompt(e api.Event) {
+	isOwn := strings.HasPrefix(e.Key, t.platform+":") || strings.HasPrefix(e.Key, "answer:")
+	if !isOwn && e.Origin == "" && e.Text != "" {
+		t.add(e, "", &entry{card: say("Asked elsewhere:\n> %s", markup.Text(oneLine(e.Text, 500)))})
+	}
+}
+
+func (t *transcript) addFiles(e api.Event) {
+	elsewhere, ok := strings.CutPrefix(e.Channel, t.platform+":")
+	if !ok {
+		elsewhere = ""
+	}
+	if e.Text != "" {
+		t.add(e, "", &entry{card: card{markdown: e.Text}, elsewhere: elsewhere})
+	}
+	for i, path := range e.Files {
+		t.add(e, fmt.Sprintf("/%d", i), &entry{file: path, elsewhere: elsewhere})
+	}
+}
+
+func (t *transcript) addInquiry(e api.Event) {
+	if t.turn != nil {
+		t.turn.inquired(*e.Inquiry)
+	}
+	i := slices.IndexFunc(t.entries, func(shown *entry) bool { return shown.inquiry != nil && shown.inquiry.ID == e.Inquiry.ID })
+	if i < 0 {
+		t.add(e, "", &entry{inquiry: e.Inquiry})
+		return
+	}
+	t.entries[i].inquiry, t.entries[i].seq, t.entries[i].stale = e.Inquiry, e.Seq, true
+	// Whether its card was still an entry must not change the keys that follow.
+	if t.turn != nil {
+		t.turn.cut(e.Seq)
+	}
+}
