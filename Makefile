@@ -1,17 +1,28 @@
 PREFIX  ?= $(HOME)/.local
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 BIN     ?= bin
+DIST    ?= dist
+ARCHES  ?= amd64 arm64
+ifndef VERSION
+VERSION := $(shell scripts/version)
+endif
+# Whoever builds a package answers for it.
+MAINTAINER        ?= $(shell git var GIT_COMMITTER_IDENT 2>/dev/null | sed 's/>.*/>/')
+SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || date +%s)
 
 BUILD     = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X cortex/lib/version.String=$(VERSION)'
 BINARIES  = $(notdir $(wildcard cmd/*))
 PLATFORMS = linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
-UNITDIR   = $(DESTDIR)$(PREFIX)/share/systemd/user
+SHAREDIR  = $(DESTDIR)$(PREFIX)/share
+UNITDIR   = $(SHAREDIR)/systemd/user
 LIBDIR    = $(DESTDIR)$(PREFIX)/lib/cortex
 GOLANGCI  = .tools/bin/golangci-lint
+NFPM      = $(CURDIR)/.tools/bin/nfpm
+# The binaries that are installed: another CPU's, for its package.
+FROM      = $(BIN)
 # The hub is Linux only; this is what devices run.
 PORTABLE  = ./client/... ./cmd/cortex-client/...
 
-.PHONY: build run clients engines install uninstall test test-windows bench lint clean
+.PHONY: build run clients engines manual install copy uninstall packages test test-windows soak bench lint clean
 
 build:
 	$(BUILD) -o $(BIN)/ ./cmd/...
@@ -30,20 +41,47 @@ engines:
 	scripts/install-engines
 	scripts/install-mcp-tools
 
-install: build
+manual: build
+	CGO_ENABLED=0 go run -trimpath ./packaging/manual $(BIN) $(BIN)/man '$(VERSION)' $$(date -u -d @$(SOURCE_DATE_EPOCH) +%F)
+
+install: manual
+	@$(MAKE) --no-print-directory copy
+
+copy:
 	install -d '$(DESTDIR)$(PREFIX)/bin' '$(UNITDIR)'
-	install -m 755 $(addprefix $(BIN)/,$(BINARIES)) '$(DESTDIR)$(PREFIX)/bin'
+	install -m 755 $(addprefix $(FROM)/,$(BINARIES)) '$(DESTDIR)$(PREFIX)/bin'
 	if [ -d $(BIN)/clients ]; then \
 		install -d '$(LIBDIR)' && cp -R --remove-destination $(BIN)/clients '$(LIBDIR)' && chmod -R a+rX '$(LIBDIR)'; \
 	fi
 	for unit in $(notdir $(wildcard units/*)); do \
 		sed 's|@BINDIR@|$(PREFIX)/bin|' units/$$unit >'$(UNITDIR)'/$$unit && chmod 644 '$(UNITDIR)'/$$unit || exit; \
 	done
+	install -D -m 644 -t '$(SHAREDIR)/man/man1' $(BINARIES:%=$(BIN)/man/%.1)
+	install -D -m 644 -t '$(SHAREDIR)/doc/cortex' README.md
+	install -D -m 644 -t '$(SHAREDIR)/doc/cortex/docs' docs/*.md
+	install -D -m 644 packaging/completions/cortex.bash '$(SHAREDIR)/bash-completion/completions/cortex'
+	install -D -m 644 packaging/completions/cortex.zsh '$(SHAREDIR)/zsh/site-functions/_cortex'
 
 uninstall:
 	cd '$(DESTDIR)$(PREFIX)/bin' && rm -f $(BINARIES)
 	rm -rf '$(LIBDIR)'
 	cd '$(UNITDIR)' && rm -f $(notdir $(wildcard units/*))
+	cd '$(SHAREDIR)' && rm -rf doc/cortex $(BINARIES:%=man/man1/%.1) bash-completion/completions/cortex zsh/site-functions/_cortex
+
+packages: manual clients $(NFPM)
+	@[ -n "$(MAINTAINER)" ] || { echo "set git's user.name and user.email, or pass MAINTAINER='Name <address>'" >&2; exit 1; }
+	mkdir -p $(DIST)
+	set -e; umask 022; stage=$$(mktemp -d); trap 'rm -rf "$$stage"' EXIT; \
+	for arch in $(ARCHES); do \
+		from=$(BIN); \
+		if [ $$arch != $$(go env GOHOSTARCH) ]; then from=$$stage/$$arch/bin; GOARCH=$$arch $(BUILD) -o $$from/ ./cmd/...; fi; \
+		$(MAKE) --no-print-directory copy FROM=$$from DESTDIR=$$stage/$$arch/root PREFIX=/usr UNITDIR=$$stage/$$arch/root/usr/lib/systemd/user; \
+		ARCH=$$arch VERSION='$(VERSION)' MAINTAINER="$(MAINTAINER)" SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) NFPM='$(NFPM)' \
+			packaging/build $$stage/$$arch $(DIST); \
+	done
+
+$(NFPM):
+	GOBIN='$(@D)' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 
 # Tests build the binaries themselves, which Go's test cache cannot see.
 test:
@@ -52,6 +90,9 @@ test:
 
 test-windows:
 	scripts/test-windows $(TESTFLAGS)
+
+soak: engines
+	go test -count=1 -v -timeout 1h -run '^TestSoak$$' ./e2e/agents -soak $(or $(SOAK),10m) -soak.seed $(or $(SEED),1)
 
 bench:
 	CGO_ENABLED=0 go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m ./bench
@@ -63,11 +104,11 @@ lint: $(GOLANGCI) engines
 	$(GOLANGCI) run ./...
 	GOOS=darwin $(GOLANGCI) run $(PORTABLE)
 	GOOS=windows $(GOLANGCI) run $(PORTABLE)
-	shellcheck .ci/run scripts/* lib/lifecycle/remote/device.sh lib/runner/browser/device.sh
+	shellcheck .ci/run scripts/* packaging/build packaging/hubs.sh packaging/completions/cortex.bash lib/lifecycle/remote/device.sh lib/runner/browser/device.sh
 	.tools/engines/bin/node .tools/engines/node_modules/.bin/tsc
 
 $(GOLANGCI):
 	GOBIN='$(CURDIR)/.tools/bin' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 clean:
-	rm -rf bin .tools
+	rm -rf bin dist .tools

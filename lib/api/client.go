@@ -54,6 +54,8 @@ type Health struct {
 	Version string `json:"version"`
 	PID     int    `json:"pid"`
 	Problem string `json:"problem,omitempty"` // a bad config, say
+
+	Goroutines int `json:"goroutines"`
 }
 
 // retryFor is how long a request is repeated while its daemon restarts.

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"time"
 
 	"cortex/lib/api"
@@ -21,7 +22,7 @@ import (
 // anything. It should take the daemon's main lock, so that a deadlock starves the watchdog.
 func (d *Daemon) Serve(ctx context.Context, routes *http.ServeMux, problem func() error) error {
 	routes.HandleFunc("GET /v1/health", func(w http.ResponseWriter, _ *http.Request) {
-		health := api.Health{Version: version.String, PID: os.Getpid()}
+		health := api.Health{Version: version.String, PID: os.Getpid(), Goroutines: runtime.NumGoroutine()}
 		if err := problem(); err != nil {
 			health.Problem = err.Error()
 		}
