@@ -22,7 +22,7 @@ FROM      = $(BIN)
 # The hub is Linux only; this is what devices run.
 PORTABLE  = ./client/... ./cmd/cortex-client/...
 
-.PHONY: build run clients engines manual install copy uninstall packages test test-windows soak bench lint clean
+.PHONY: build run clients engines manual install copy uninstall packages test test-windows soak fuzz bench lint clean
 
 build:
 	$(BUILD) -o $(BIN)/ ./cmd/...
@@ -93,6 +93,11 @@ test-windows:
 
 soak: engines
 	go test -count=1 -v -timeout 1h -run '^TestSoak$$' ./e2e/agents -soak $(or $(SOAK),10m) -soak.seed $(or $(SEED),1)
+
+fuzz:
+	grep -rEo --include='*_test.go' '^func Fuzz\w+' client lib | while IFS=': ' read -r file _ name; do \
+		go test -run '^$$' -fuzz "^$$name$$" -fuzztime $(or $(FUZZ),30s) -fuzzminimizetime 10x ./$${file%/*} || exit; \
+	done
 
 bench:
 	CGO_ENABLED=0 go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m ./bench

@@ -1,0 +1,149 @@
+package agents
+
+import (
+	"crypto/rand"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"cortex/lib/api"
+	"cortex/lib/cortextest"
+	"cortex/lib/wire"
+)
+
+// limitFiles makes every write of the daemons fail once a file has that size, as a full disk does, part way.
+func (h *hub) limitFiles(size uint64) {
+	for _, daemon := range api.Daemons {
+		health, err := api.DaemonHealth(h.ctx, h.Home, daemon)
+		h.check(err)
+		h.check(unix.Prlimit(health.PID, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: unix.RLIM_INFINITY}, nil))
+	}
+}
+
+// state returns what the daemons have stored, by path.
+func (h *hub) state() map[string]string {
+	files := map[string]string{}
+	for _, top := range []string{h.Home.Config(), h.Home.Data(), h.work + "/.aistatus", h.work + "/.pi"} {
+		h.check(filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() && filepath.Dir(path) == h.Home.Data() && slices.Contains([]string{"claude", "pi", "codex"}, entry.Name()) {
+				return fs.SkipDir
+			}
+			if text, _ := os.ReadFile(path); len(text) > 0 {
+				files[path] = string(text)
+			}
+			return err
+		}))
+	}
+	return files
+}
+
+// changes has a request for each file that a user's act changes. Each n asks for something else.
+func (h *hub) changes(session string, n int) map[string]func() error {
+	name := fmt.Sprint("n", n)
+	second := func(_ any, err error) error { return err }
+	return map[string]func() error{
+		"events.jsonl": func() error {
+			return second(h.runner.Submit(h.ctx, api.Prompt{Session: session, Key: rand.Text(), Input: api.Input{Text: name}}))
+		},
+		"audit.jsonl": func() error {
+			return h.Gateway.Run(h.ctx, api.Request{Device: "hub", Action: wire.ActionBash, Params: wire.BashParams{Command: "touch " + h.work + "/" + name}})
+		},
+		"device-tokens.json": func() error { return h.Gateway.SetToken(h.ctx, "hub"+name, api.HashToken(name)) },
+		"waitpoints": func() error {
+			return second(h.runner.CreateWaitpoint(h.ctx, api.WaitpointRequest{Session: session, Secret: wire.NewSecret(), Label: name, Intent: name}))
+		},
+		"channels.json": func() error {
+			return second(h.runner.Choose(h.ctx, api.Choice{Channel: name, Settings: api.Settings{Model: name}}))
+		},
+		"models.json": func() error { return second(h.runner.SetDefault(h.ctx, api.Settings{Model: name})) },
+		"settings.json": func() error {
+			return second(h.runner.SetThreshold(h.ctx, api.Threshold{Provider: name, Type: "five_hour", Enabled: true}))
+		},
+		"gateway.yaml": func() error {
+			return second(h.runner.AddProvider(h.ctx, api.ProviderRequest{Provider: api.Provider{Name: name, API: "openai-responses", URL: h.model.URL, Models: []string{"m"}}}))
+		},
+	}
+}
+
+func (h *hub) change(session string, n int) {
+	h.t.Helper()
+	for file, change := range h.changes(session, n) {
+		if err := change(); err != nil {
+			h.t.Errorf("%s: %v", file, err)
+		}
+	}
+	h.ask(session, fmt.Sprint("after change ", n))
+	h.run("stop", session)
+}
+
+func TestAFullDiskAndTornWritesLoseNothing(t *testing.T) {
+	t.Parallel()
+	h := startHub(t, "on go slowly\nsay Slow.\nhold disk", ownAddress)
+	session := h.ask("", "first").Session
+	h.change(session, 1)
+	c := h.AddComputer("laptop", cortextest.ComputerOptions{NoCommands: true})
+	h.begin("a notice", "notify")()
+
+	before := h.state()
+	h.limitFiles(2)
+	refused := h.changes(session, 2)
+	refused["workspaces"] = func() error {
+		_, err := h.Gateway.RevokeComputer(h.ctx, c.Name)
+		return err
+	}
+	for file, change := range refused {
+		if err := change(); err == nil || !strings.Contains(err.Error(), "file too large") {
+			t.Errorf("%s: got %v, want the cause", file, err)
+		}
+	}
+	if after := h.state(); !maps.Equal(after, before) || h.exists("n2") {
+		maps.DeleteFunc(after, func(path, text string) bool { return before[path] == text })
+		t.Errorf("a refused request has left its mark: %.2000q", after)
+	}
+	h.limitFiles(unix.RLIM_INFINITY)
+
+	// A turn under way waits for room, which ends within its next event.
+	slow := h.submit(session, "go slowly")
+	h.await(slow, api.EventText)
+	h.limitFiles(uint64(len(h.state()[h.Home.Data("sessions", session, "events.jsonl")]) + 10))
+	h.model.Release("disk")
+	cortextest.Eventually(t, "the runner reports it", func() bool { return strings.Contains(h.cortex("status").stdout, "cannot write") })
+	h.limitFiles(unix.RLIM_INFINITY)
+	h.wantEnd(slow, api.TurnCompleted)
+
+	// A power cut tears the last line of every log.
+	reports := func() string {
+		return h.run("events", "--json") + h.run("costs", "--by", "session", "--json") + h.run("audit", "--json") + h.run("waitpoints", "--json")
+	}
+	whole := reports()
+	h.Stop(syscall.SIGTERM)
+	for path, text := range h.state() {
+		if strings.HasSuffix(path, ".jsonl") {
+			h.check(os.WriteFile(path, []byte(text+`{"id":"torn`), 0o600))
+		}
+	}
+	h.restart(func() {})
+	if again := reports(); !keepsLines(again, whole) {
+		t.Errorf("after the tear:\n%s\nbefore:\n%s", again, whole)
+	}
+	h.change(session, 3)
+	h.begin("another notice", "notify")()
+	for path, text := range h.state() {
+		if strings.Contains(text, `"torn`) {
+			t.Errorf("%s is still torn", path)
+		}
+	}
+}
+
+// keepsLines allows for lines that were added.
+func keepsLines(now, before string) bool {
+	return !slices.ContainsFunc(strings.Split(before, "\n"), func(line string) bool { return !strings.Contains(now, line) })
+}
