@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"cortex/client/dial"
 	"cortex/lib/run"
 	"cortex/lib/transfer"
 	"cortex/lib/wire"
@@ -63,7 +64,7 @@ func connectPort(ctx context.Context, r *run.Request, p wire.ConnectParams) (non
 func dialLoopback(ctx context.Context, port int) (*net.TCPConn, error) {
 	var first error
 	for _, host := range []string{"127.0.0.1", "::1"} {
-		conn, err := (&net.Dialer{Timeout: dialLimit}).DialContext(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(port)))
+		conn, err := (&net.Dialer{Timeout: dial.Limit}).DialContext(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(port)))
 		if err == nil {
 			return conn.(*net.TCPConn), nil
 		}

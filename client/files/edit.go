@@ -19,7 +19,7 @@ func (a Actions) Edit(ctx context.Context, p wire.EditParams) (wire.ChangeResult
 	return wire.ChangeResult{Success: true, Instructions: a.instructions(path)}, nil
 }
 
-func edit(ctx context.Context, path string, p wire.EditParams) error {
+func checkEdit(p wire.EditParams) error {
 	switch {
 	case p.Old == "":
 		return errors.New("old_string is required")
@@ -27,6 +27,13 @@ func edit(ctx context.Context, path string, p wire.EditParams) error {
 		return errors.New("old_string is not valid UTF-8")
 	case p.Old != p.New && unixLines(p.Old) == unixLines(p.New):
 		return errors.New("old_string and new_string differ only in line ends, which an edit keeps; convert them with a command")
+	}
+	return nil
+}
+
+func edit(ctx context.Context, path string, p wire.EditParams) error {
+	if err := checkEdit(p); err != nil {
+		return err
 	}
 	t, err := openTarget(ctx, path)
 	if err != nil {

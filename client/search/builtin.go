@@ -2,7 +2,6 @@ package search
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 )
@@ -13,7 +12,7 @@ func builtin(ctx context.Context, q query, emit func(string)) error {
 	if err != nil {
 		return err
 	}
-	w := walker{visit: s.scan}
+	w := walker{volume: q.volume, visit: s.scan}
 	if q.fileType != "" {
 		if w.typeGlobs, err = typeGlobs(q.fileType); err != nil {
 			return err
@@ -22,16 +21,17 @@ func builtin(ctx context.Context, q query, emit func(string)) error {
 	if !q.isDir {
 		return s.scan(ctx, q.path)
 	}
-	resolved, err := filepath.EvalSymlinks(q.path)
+	resolved, err := q.volume.resolve(q.path)
 	if err != nil {
 		return err
 	}
 	w.glob = parseRules(resolved, q.glob)
-	return w.walk(ctx, q.path, resolved, ignoresAbove(resolved))
+	return w.walk(ctx, q.path, resolved, q.volume.ignoresAbove(resolved))
 }
 
 // A walker visits the files that ripgrep would search, in the same order.
 type walker struct {
+	volume    volume
 	glob      rules // the query's: none or one
 	typeGlobs []string
 	visit     func(ctx context.Context, path string) error
@@ -39,8 +39,8 @@ type walker struct {
 
 // walk knows a folder by two names: dir is shown, and rules are matched against resolved, which has no links.
 func (w walker) walk(ctx context.Context, dir, resolved string, ig ignores) error {
-	ig = ig.enter(resolved)
-	entries, _ := os.ReadDir(dir) // what cannot be read is passed over
+	ig = ig.enter(w.volume, resolved)
+	entries, _ := w.volume.readDir(dir) // what cannot be read is passed over
 	for _, entry := range entries {
 		if err := ctx.Err(); err != nil {
 			return err

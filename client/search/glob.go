@@ -42,9 +42,13 @@ func Glob(ctx context.Context, dir string, p wire.GlobParams) (wire.GlobResult, 
 		return wire.GlobResult{}, fmt.Errorf("%s: %s", noDirectory, root)
 	}
 
+	return device.glob(ctx, root, pattern)
+}
+
+func (v volume) glob(ctx context.Context, root, pattern string) (wire.GlobResult, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
-	g := globber{folders: strings.HasSuffix(pattern, "/"), found: []string{}}
+	g := globber{volume: v, folders: strings.HasSuffix(pattern, "/"), found: []string{}}
 	base, rest := doublestar.SplitPattern(path.Clean(pattern))
 	if base = filepath.FromSlash(base + "/"); !filepath.IsAbs(base) {
 		base = filepath.Join(root, base)
@@ -77,6 +81,7 @@ func checkGlob(pattern string) error {
 }
 
 type globber struct {
+	volume   volume
 	pattern  string
 	segments []string // of pattern
 	folders  bool     // list folders instead of files
@@ -85,7 +90,7 @@ type globber struct {
 
 // walk returns fs.SkipAll on finding a match past the limit.
 func (g *globber) walk(ctx context.Context, dir, prefix string, depth int) error {
-	entries, err := os.ReadDir(dir)
+	entries, err := g.volume.readDir(dir)
 	if depth == 0 && errors.Is(err, fs.ErrPermission) {
 		return err
 	}
@@ -98,7 +103,7 @@ func (g *globber) walk(ctx context.Context, dir, prefix string, depth int) error
 		name := entry.Name()
 		full, isDir, isLink := filepath.Join(dir, name), entry.IsDir(), entry.Type() == fs.ModeSymlink
 		if isLink {
-			info, err := os.Stat(full)
+			info, err := g.volume.stat(full)
 			isDir = err == nil && info.IsDir()
 		}
 		if isDir && slices.Contains(globExcluded, name) && !slices.Contains(g.segments, name) {
@@ -108,7 +113,7 @@ func (g *globber) walk(ctx context.Context, dir, prefix string, depth int) error
 			if len(g.found) == maxFiles {
 				return fs.SkipAll
 			}
-			g.found = append(g.found, full)
+			g.found = append(g.found, g.volume.show(full))
 		}
 		if isDir && g.enters(name, depth, isLink) {
 			if err := g.walk(ctx, full, prefix+name+"/", depth+1); err != nil {

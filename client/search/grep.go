@@ -28,6 +28,7 @@ var grepExcluded = []string{".git", ".svn", ".hg", "node_modules", "__pycache__"
 // A query is a checked request with its defaults filled in.
 type query struct {
 	pattern, glob, fileType, mode      string
+	volume                             volume
 	path                               string
 	isDir                              bool
 	ignoreCase, multiline, lineNumbers bool
@@ -46,10 +47,21 @@ func Grep(ctx context.Context, dir string, p wire.GrepParams) (wire.GrepResult, 
 }
 
 func grep(ctx context.Context, run engine, dir string, p wire.GrepParams) (wire.GrepResult, error) {
-	q, err := newQuery(dir, p)
+	q, err := newQuery(device, p)
+	if err == nil {
+		q.path, err = startPath(dir, p.Path)
+	}
+	if err == nil {
+		q.isDir, err = checkReadable(q.path)
+	}
 	if err != nil {
 		return wire.GrepResult{}, err
 	}
+	return q.page(ctx, run, p)
+}
+
+// page runs the query, and keeps the part of its output that p asks for.
+func (q query) page(ctx context.Context, run engine, p wire.GrepParams) (wire.GrepResult, error) {
 	limit := *cmp.Or(p.HeadLimit, new(defaultHeadLimit))
 	if limit < 0 || p.Offset < 0 {
 		return wire.GrepResult{}, errors.New("head_limit and offset must not be negative")
@@ -64,9 +76,10 @@ func grep(ctx context.Context, run engine, dir string, p wire.GrepParams) (wire.
 	return wire.GrepResult{Output: page.text(timedOut)}, nil
 }
 
-func newQuery(dir string, p wire.GrepParams) (q query, err error) {
-	q = query{
-		pattern: p.Pattern, glob: p.Glob, fileType: p.Type, mode: cmp.Or(p.OutputMode, modeFiles),
+// newQuery leaves the path to its caller.
+func newQuery(v volume, p wire.GrepParams) (query, error) {
+	q := query{
+		volume: v, pattern: p.Pattern, glob: p.Glob, fileType: p.Type, mode: cmp.Or(p.OutputMode, modeFiles),
 		ignoreCase: p.IgnoreCase, multiline: p.Multiline,
 	}
 	if err := checkPattern(q.pattern); err != nil {
@@ -88,11 +101,7 @@ func newQuery(dir string, p wire.GrepParams) (q query, err error) {
 	if min(q.before, q.after) < 0 || max(q.before, q.after) > maxContext {
 		return q, fmt.Errorf("-A, -B and -C must be between 0 and %d", maxContext)
 	}
-	if q.path, err = startPath(dir, p.Path); err != nil {
-		return q, err
-	}
-	q.isDir, err = checkReadable(q.path)
-	return q, err
+	return q, nil
 }
 
 // checkReadable reports the trouble with path itself; the engines pass over whatever they cannot read.

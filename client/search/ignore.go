@@ -2,14 +2,11 @@ package search
 
 import (
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
-
-	"cortex/client/files"
 )
 
 const maxIgnoreSize = 1 << 20
@@ -48,8 +45,8 @@ func parseRules(dir, text string) (parsed rules) {
 	return parsed
 }
 
-func readRules(dir, name string) rules {
-	f, _, err := files.OpenRegular(filepath.Join(dir, name))
+func (v volume) readRules(dir, name string) rules {
+	f, err := v.open(filepath.Join(dir, name))
 	if err != nil {
 		return nil
 	}
@@ -76,24 +73,24 @@ type ignores struct {
 }
 
 // ignoresAbove returns the rules that dir inherits.
-func ignoresAbove(dir string) ignores {
+func (v volume) ignoresAbove(dir string) ignores {
 	parent := filepath.Dir(dir)
 	if parent == dir {
 		return ignores{}
 	}
-	return ignoresAbove(parent).enter(parent)
+	return v.ignoresAbove(parent).enter(v, parent)
 }
 
 // enter adds the rules of a subfolder. Git's count only within their own repository.
-func (ig ignores) enter(dir string) ignores {
-	if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
-		ig.inRepository, ig.git = true, readRules(dir, ".git/info/exclude")
+func (ig ignores) enter(v volume, dir string) ignores {
+	if _, err := v.stat(filepath.Join(dir, ".git")); err == nil {
+		ig.inRepository, ig.git = true, v.readRules(dir, ".git/info/exclude")
 	}
 	if ig.inRepository {
-		ig.git = append(slices.Clip(ig.git), readRules(dir, ".gitignore")...)
+		ig.git = append(slices.Clip(ig.git), v.readRules(dir, ".gitignore")...)
 	}
-	ig.ignore = append(slices.Clip(ig.ignore), readRules(dir, ".ignore")...)
-	ig.rgignore = append(slices.Clip(ig.rgignore), readRules(dir, ".rgignore")...)
+	ig.ignore = append(slices.Clip(ig.ignore), v.readRules(dir, ".ignore")...)
+	ig.rgignore = append(slices.Clip(ig.rgignore), v.readRules(dir, ".rgignore")...)
 	return ig
 }
 

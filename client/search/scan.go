@@ -11,8 +11,6 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-
-	"cortex/client/files"
 )
 
 const (
@@ -37,7 +35,7 @@ func newScanner(q query, emit func(string)) (*scanner, error) {
 
 // scan fails only when ctx ends: a file that cannot be read is passed over.
 func (s *scanner) scan(ctx context.Context, path string) error {
-	f, _, err := files.OpenRegular(path)
+	f, err := s.q.volume.open(path)
 	if err != nil {
 		return nil
 	}
@@ -49,7 +47,7 @@ func (s *scanner) scan(ctx context.Context, path string) error {
 		text = &textOnly{r: text}
 	}
 	s.r.Reset(text)
-	s.out.begin(path)
+	s.out.begin(s.q.volume.show(path))
 	var count int
 	if _, err = s.r.Peek(bufferSize); err == nil || errors.Is(err, io.EOF) {
 		if s.spansLines {
@@ -59,7 +57,7 @@ func (s *scanner) scan(ctx context.Context, path string) error {
 		}
 	}
 	if nul, ok := errors.AsType[binaryError](err); ok && count > 0 && s.q.mode == modeContent {
-		s.out.emit(fmt.Sprintf("%s: WARNING: stopped searching binary file after match (%v)", path, nul))
+		s.out.emit(fmt.Sprintf("%s: WARNING: stopped searching binary file after match (%v)", s.out.path, nul))
 	} else if err == nil {
 		s.out.summary(count)
 	}

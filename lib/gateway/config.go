@@ -47,7 +47,9 @@ func (g *gateway) currentConfig() config {
 	return g.config
 }
 
-func (g *gateway) problem() error { return g.currentConfig().problem() }
+func (g *gateway) problem() error {
+	return errors.Join(g.currentConfig().problem(), g.workspaces.Problem())
+}
 
 // catchUp reloads a registry that was saved so lately that its watcher has yet to report it.
 func (g *gateway) catchUp() {
@@ -59,6 +61,7 @@ func (g *gateway) catchUp() {
 func (g *gateway) reload() {
 	g.reloading.Lock()
 	defer g.reloading.Unlock()
+	g.workspaces.Reload()
 	old := g.currentConfig()
 	next := old
 	next.version = home.Stamp(machines.Path(g.home))

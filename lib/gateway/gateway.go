@@ -5,8 +5,10 @@ package gateway
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,6 +19,7 @@ import (
 	"cortex/lib/gateway/base"
 	"cortex/lib/gateway/port"
 	"cortex/lib/gateway/tokens"
+	"cortex/lib/gateway/workspace"
 	"cortex/lib/home"
 	"cortex/lib/machines"
 	"cortex/lib/service"
@@ -36,6 +39,9 @@ type gateway struct {
 	port    api.DevicePort
 	tokens  *tokens.Store
 	streams base.Streams
+	hold    func() (release func()) // keeps an upgrade waiting
+
+	workspaces *workspace.Service
 
 	reloading sync.Mutex // orders reloads; taken before mu
 
@@ -57,7 +63,7 @@ func Run(ctx context.Context, d *service.Daemon, options Options) error {
 		return err
 	}
 	g := &gateway{
-		Options: options, home: d.Home, started: time.Now(),
+		Options: options, home: d.Home, started: time.Now(), hold: d.Hold,
 		port:  api.DevicePort{Addr: d.TCP[0].Addr().String(), KeyPin: wire.KeyPin(key.Leaf)},
 		slots: map[string]*slot{}, subscribers: map[chan api.DeviceEvent]struct{}{}, gpuCounts: map[string]int{},
 	}
@@ -67,22 +73,48 @@ func Run(ctx context.Context, d *service.Daemon, options Options) error {
 	if g.audit, err = audit.Open(d.Home); err != nil {
 		return err
 	}
+	g.workspaces = workspace.New(d.Home, g.port, g.audit)
+	g.workspaces.Hold = d.Hold
+	defer g.workspaces.Close()
 	if err := service.Watch(ctx, g.reload, machines.Path(d.Home), d.Home.Config(".env")); err != nil {
 		return err
 	}
 	g.reload()
+	d.SetStatus(g.statusLine)
 
 	servers, ctx := errgroup.WithContext(ctx)
 	for _, l := range d.TCP {
-		servers.Go(func() error { return port.Serve(ctx, l, key, http.HandlerFunc(g.serveDevice)) })
+		servers.Go(func() error { return port.Serve(ctx, l, key, http.HandlerFunc(g.servePort)) })
 	}
 	servers.Go(func() error { return d.Serve(ctx, g.routes(), g.problem) })
 	defer g.closeDevices()
 	return servers.Wait()
 }
 
+func (g *gateway) statusLine() string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	online := 0
+	for _, s := range g.slots {
+		if s.conn != nil {
+			online++
+		}
+	}
+	return fmt.Sprintf("Devices online: %d, on %s", online, g.port.Addr)
+}
+
+// servePort sends paired computers one way, and devices the other.
+func (g *gateway) servePort(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.URL.Path, wire.WorkspacePrefix) {
+		g.workspaces.ServePort(w, r, port.Private(r))
+	} else {
+		g.serveDevice(w, r)
+	}
+}
+
 func (g *gateway) routes() *http.ServeMux {
 	mux := http.NewServeMux()
+	g.workspaces.Routes(mux)
 	mux.HandleFunc("GET /v1/run", g.serveCaller)
 	mux.HandleFunc("GET /v1/devices", g.serveDevices)
 	mux.HandleFunc("GET /v1/events", g.serveEvents)
@@ -90,6 +122,7 @@ func (g *gateway) routes() *http.ServeMux {
 		service.Reply(w, api.DeviceToken{Device: r.FormValue("device"), Hash: g.tokens.Hash(r.FormValue("device"))})
 	})
 	mux.HandleFunc("PUT /v1/token", g.serveToken)
+	mux.HandleFunc("GET /v1/counts", func(w http.ResponseWriter, _ *http.Request) { service.Reply(w, g.audit.Counts()) })
 	mux.HandleFunc("GET /v1/port", func(w http.ResponseWriter, _ *http.Request) { service.Reply(w, g.port) })
 	mux.HandleFunc("GET /v1/audit", func(w http.ResponseWriter, r *http.Request) {
 		limit, _ := strconv.Atoi(r.FormValue("limit")) // none means all

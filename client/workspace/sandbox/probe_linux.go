@@ -1,0 +1,122 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cortex/client/workspace/confined"
+	"cortex/lib/wire"
+)
+
+// A Sandbox has been seen to confine a command. It is safe for concurrent use.
+type Sandbox struct {
+	Config
+	bwrap, client string // without links
+}
+
+// probeScript succeeds only if it can write in its root and nowhere else, sees neither the folder around that ($1)
+// nor an open folder, and has no rights, and not the host's network ($2) or processes ($3).
+const probeScript = `set -e
+echo ok >written
+test ! -e "$1"
+test ! -w /usr
+test ! -w /
+for fd in /proc/self/fd/* /proc/1/fd/*; do test ! -d "$fd"; done
+grep -q '^CapEff:[[:space:]]*0*$' /proc/self/status
+test "$(readlink /proc/self/ns/net)" != "$2"
+test "$(readlink /proc/self/ns/pid)" != "$3"`
+
+// Probe finds bubblewrap and runs a command under it. Its error is for the computer's owner, and may name paths.
+func Probe(ctx context.Context, config Config) (*Sandbox, error) {
+	found, err := exec.LookPath("bwrap")
+	if err != nil {
+		return nil, errors.New("bwrap is not on PATH; install bubblewrap")
+	}
+	s := &Sandbox{Config: config}
+	folder, _ := filepath.EvalSymlinks(filepath.Dir(found))
+	if s.writable(folder) { // a command could point it at any program
+		return nil, fmt.Errorf("%s is inside a workspace; take its folder off PATH", found)
+	}
+	if s.bwrap, err = filepath.EvalSymlinks(found); err != nil {
+		return nil, err
+	}
+	if s.client, err = os.Executable(); err != nil {
+		return nil, err
+	}
+	if err := s.checkPlaces(); err != nil {
+		return nil, err
+	}
+	if err := s.try(ctx); err != nil {
+		return nil, fmt.Errorf("%s failed its probe: %w", s.bwrap, err)
+	}
+	return s, nil
+}
+
+func (s *Sandbox) try(ctx context.Context) error {
+	scratch, err := os.MkdirTemp("", "cortex-probe")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(scratch) }()
+	inside := filepath.Join(scratch, "root")
+	if err := os.Mkdir(inside, 0o700); err != nil {
+		return err
+	}
+	root, err := confined.Pin(inside)
+	if err != nil {
+		return err
+	}
+	net, _ := os.Readlink("/proc/self/ns/net")
+	pid, _ := os.Readlink("/proc/self/ns/pid")
+	command := wire.WorkspaceExecParams{Command: []string{"/bin/sh", "-xc", probeScript, "probe", scratch, net, pid}}
+	result, err := s.Run(ctx, root, filepath.Join(scratch, "home"), command, func() error { return nil })
+	if failed, ok := errors.AsType[setupError](err); ok {
+		return errors.New(string(failed))
+	} else if err != nil {
+		return err
+	}
+	if result.ExitCode != 0 {
+		trace := strings.Split(strings.TrimSpace(result.Stderr), "\n")
+		return fmt.Errorf("exit status %d at %q", result.ExitCode, trace[len(trace)-1])
+	}
+	if _, err := os.Stat(filepath.Join(inside, "written")); err != nil {
+		return errors.New("the command did not run in its folder")
+	}
+	return nil
+}
+
+// writable reports whether a workspace's tools could change what is at path.
+func (s *Sandbox) writable(path string) bool {
+	return slices.ContainsFunc(s.Roots, func(root confined.Folder) bool { return root.Holds(path) })
+}
+
+// checkPlaces makes sure that nothing in a workspace can replace what confines its next command, and that
+// no command can read the secrets. Its errors go to the hub, so they name no path.
+func (s *Sandbox) checkPlaces() error {
+	if resolved, err := filepath.EvalSymlinks(s.bwrap); err != nil || resolved != s.bwrap {
+		return errors.New("bwrap has been removed, or replaced by a link; restart the agent")
+	}
+	for _, program := range []string{s.bwrap, s.client} {
+		if s.writable(program) {
+			return fmt.Errorf("%s is inside a workspace, where it could be replaced; install it elsewhere", filepath.Base(program))
+		}
+	}
+	if state, _ := filepath.EvalSymlinks(s.State); slices.ContainsFunc(systemFolders, func(dir string) bool { return below(dir, state) }) {
+		return errors.New("CORTEX_HOME is in a system folder, which commands can read; move it")
+	}
+	for _, toolchain := range s.Toolchains {
+		if slices.ContainsFunc(ownFolders, func(dir string) bool { return below(dir, toolchain.Path) }) || toolchain.Path == "/tmp" {
+			return fmt.Errorf("the toolchain %q is where the sandbox has a folder of its own", filepath.Base(toolchain.Path))
+		}
+	}
+	return nil
+}
+
+// below reports whether path is dir or lies in it, going by their names.
+func below(dir, path string) bool { return strings.HasPrefix(path+"/", dir+"/") }

@@ -1,0 +1,134 @@
+package workspace
+
+import (
+	"cmp"
+	"crypto/ed25519"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/service"
+	"cortex/lib/wire"
+)
+
+const (
+	maxComputers = 32
+	bearerPrefix = "cxw_"
+)
+
+// ServePort answers below wire.WorkspacePrefix on the device port. private says whether the request came
+// in TLS or from this machine.
+func (s *Service) ServePort(w http.ResponseWriter, r *http.Request, private bool) {
+	s.Reload()
+	var err error
+	switch {
+	case !private:
+		err = refusal(http.StatusForbidden, "workspaces need TLS from other machines; use https://")
+	case r.Header.Get("Origin") != "":
+		err = refusal(http.StatusForbidden, "this is not for browsers")
+	case r.Method == http.MethodPost && r.URL.Path == wire.PairPath:
+		err = s.servePair(w, r)
+	case r.Method == http.MethodGet && r.URL.Path == wire.AgentPath:
+		err = s.serveAgent(w, r)
+	default:
+		err = refusal(http.StatusNotFound, "no such route")
+	}
+	if wait, ok := errors.AsType[tooSoon](err); ok {
+		w.Header().Set("Retry-After", strconv.Itoa(wait.seconds()))
+		err = refusal(http.StatusTooManyRequests, "%v", err)
+	} else if _, ok := errors.AsType[*api.Error](err); err != nil && !ok { // it may name the hub's files
+		slog.Error("cannot serve a computer", "error", err)
+		err = refusal(http.StatusServiceUnavailable, "the hub has trouble with its files; see its log")
+	}
+	if err != nil {
+		service.Fail(w, err)
+	}
+}
+
+func refusal(status int, format string, args ...any) error {
+	return &api.Error{Status: status, Message: fmt.Sprintf(format, args...)}
+}
+
+type tooSoon time.Duration
+
+func (t tooSoon) seconds() int { return int(math.Ceil(time.Duration(t).Seconds())) }
+func (t tooSoon) Error() string {
+	return fmt.Sprintf("too many bad codes; try again in %d s", t.seconds())
+}
+
+// mayTry says why a peer's code would not even be looked at. s.mu is held.
+func (s *Service) mayTry(from peer) error {
+	if err := s.usable(); err != nil {
+		return err
+	}
+	if wait := s.failures.wait(from); wait > 0 {
+		return tooSoon(wait)
+	}
+	return nil
+}
+
+func (s *Service) servePair(w http.ResponseWriter, r *http.Request) error {
+	from := peerOf(r.RemoteAddr)
+	s.mu.Lock()
+	err := s.mayTry(from)
+	s.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	var req wire.PairRequest
+	if err := service.Decode(w, r, 32<<10, &req); err != nil {
+		return err
+	}
+	paired, err := s.pair(from, req)
+	if err != nil {
+		return err
+	}
+	slog.Info("paired a computer", "computer", req.Name, "from", r.RemoteAddr)
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(http.StatusCreated)
+	service.Reply(w, paired)
+	return nil
+}
+
+// pair spends the code only if it pairs, so that a name that is taken costs no new one.
+func (s *Service) pair(from peer, req wire.PairRequest) (paired wire.PairReply, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.mayTry(from); err != nil { // again, as others may have failed while this one was read
+		return paired, err
+	}
+	code := s.codes.index(req.Code)
+	if code < 0 {
+		s.failures.add(from)
+		return paired, cmp.Or(s.mayTry(from),
+			refusal(http.StatusUnauthorized, "the code is wrong, used or expired; make another with `cortex workspace code`"))
+	}
+	others := slices.DeleteFunc(slices.Clone(s.pairings), withBearer(req.Replaces))
+	switch err := req.Validate(); {
+	case err != nil:
+		return paired, refusal(http.StatusBadRequest, "%v", err)
+	case slices.ContainsFunc(others, func(p pairing) bool { return p.Name == req.Name || p.ID == req.Name }):
+		return paired, refusal(http.StatusConflict, "a computer named %q is paired already; pass another --name, or revoke that one", req.Name)
+	case len(others) >= maxComputers:
+		return paired, refusal(http.StatusConflict, "%d computers are paired already; revoke one", maxComputers)
+	}
+	paired = wire.PairReply{ID: api.NewShortID("pc"), Bearer: bearerPrefix + rand.Text() + rand.Text(), HubKey: s.key.Public().(ed25519.PublicKey)}
+	err = s.commit(append(others, pairing{
+		Computer: api.Computer{
+			ID: paired.ID, Name: req.Name, Platform: req.Platform, Capabilities: req.Capabilities, Roots: req.Roots, CreatedAt: time.Now(),
+		},
+		Granted: req.Capabilities, PublicKey: req.PublicKey, BearerHash: api.HashToken(paired.Bearer),
+	}))
+	if err == nil {
+		s.codes = slices.Delete(s.codes, code, code+1)
+		delete(s.failures, from)
+	}
+	return paired, err
+}
