@@ -40,8 +40,9 @@ type Throttle struct {
 	queue      []Conversation
 	failures   map[string]int // by session, in a row
 	usage      json.RawMessage
-	seen       map[string]sighting // by provider
-	retryAt    map[Route]time.Time // as the latest response had it
+	seen       map[string]sighting     // by provider
+	read       map[string][]api.Window // by provider, as its account last had them
+	retryAt    map[Route]time.Time     // as the latest response had it
 	lastResume map[string]time.Time
 	writeFault error
 }
@@ -58,7 +59,8 @@ func Open(config Config) *Throttle {
 	}
 	t := &Throttle{
 		config: config, poked: make(chan struct{}, 1), failures: map[string]int{},
-		seen: map[string]sighting{}, retryAt: map[Route]time.Time{}, lastResume: map[string]time.Time{},
+		seen: map[string]sighting{}, read: map[string][]api.Window{},
+		retryAt: map[Route]time.Time{}, lastResume: map[string]time.Time{},
 	}
 	t.load()
 	return t
@@ -72,6 +74,9 @@ func (t *Throttle) Observe(route Route, windows []api.Window) {
 	now, changed := t.config.Wall(), false
 	delete(t.retryAt, route)
 	for _, w := range windows {
+		if meant := meantBy(w, t.read[route.Provider]); len(meant) == 1 {
+			w.Label = meant[0].Label
+		}
 		if w.Type != api.WindowOutage {
 			t.seen[route.Provider] = sighting{append(slices.DeleteFunc(slices.Clone(t.seen[route.Provider].windows), sameKind(w)), w), now}
 		}
@@ -102,10 +107,13 @@ func (t *Throttle) Seen(provider string) ([]api.Window, time.Time) {
 // have fallen below their thresholds, and never starts one.
 func (t *Throttle) Reading(provider string, windows []api.Window, asked time.Time) {
 	limits := t.config.Settings().RateLimits
+	t.mu.Lock()
+	t.read[provider] = windows
+	t.mu.Unlock()
+	usedUp := func(w api.Window) bool { return w.Utilization >= policy(limits, provider, w).Threshold }
 	t.lift(func(active window) bool {
-		i := slices.IndexFunc(windows, sameKind(active.Window))
-		return active.provider == provider && i >= 0 && active.ActivatedAt < asked.UnixMilli() &&
-			windows[i].Utilization < policy(limits, provider, windows[i]).Threshold
+		meant := meantBy(active.Window, windows)
+		return active.provider == provider && active.ActivatedAt < asked.UnixMilli() && len(meant) > 0 && !slices.ContainsFunc(meant, usedUp)
 	})
 }
 

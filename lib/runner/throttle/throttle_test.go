@@ -235,6 +235,29 @@ func TestAReadingLiftsAndNeverStarts(t *testing.T) {
 	})
 }
 
+func TestAModelsWindowGetsItsLabelFromTheAccount(t *testing.T) {
+	const kind = "seven_day_overage_included"
+	run(t, func(r *rig) {
+		read := func(windows ...api.Window) {
+			r.after(time.Second)
+			r.Reading(plan.Provider, windows, time.Now())
+		}
+		fable, opus := api.Window{Type: kind, Label: "Fable"}, api.Window{Type: kind, Label: "Opus", Utilization: 1}
+		r.Observe(plan, in(kind, 0.97, time.Hour))
+		read(fable, opus)
+		r.equal(r.closed(plan), true) // it may be either
+		read(fable)
+		r.equal(r.closed(plan), false)
+
+		r.Observe(plan, in(kind, 0.97, time.Hour))
+		r.equal(r.List()[0].Windows[0].Label, "Fable")
+		r.Clear("")
+		_, err := r.SetThreshold(context.Background(), api.Threshold{Provider: plan.Provider, Type: kind, Label: "Fable"})
+		r.Observe(plan, in(kind, 0.97, time.Hour))
+		r.equal([]any{err, r.closed(plan)}, []any{nil, false})
+	})
+}
+
 func TestResumeNowForgetAndAutoResume(t *testing.T) {
 	run(t, func(r *rig) {
 		r.Observe(plan, in("five_hour", 1, time.Hour))
@@ -299,12 +322,9 @@ func TestEveryWaitEndsOnce(t *testing.T) {
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		t.Fatal(err)
 	}
+	newDir := t.TempDir
 	rapid.Check(t, func(t *rapid.T) {
-		dir, err := os.MkdirTemp("", "throttle")
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer func() { _ = os.RemoveAll(dir) }()
+		dir := newDir()
 		rapid.SyncTest(t, func(t *rapid.T) {
 			r := &rig{t: t, dir: home.Dir(dir)}
 			r.start()

@@ -64,6 +64,15 @@ func sameKind(w api.Window) func(api.Window) bool {
 	return func(other api.Window) bool { return other.Type == w.Type && other.Label == w.Label }
 }
 
+// meantBy returns the windows of an account that a reply's may be. Anthropic's replies do not say whose a
+// model's window is, while its account lists such windows only by their labels.
+func meantBy(w api.Window, account []api.Window) []api.Window {
+	if i := slices.IndexFunc(account, sameKind(w)); i >= 0 {
+		return account[i : i+1]
+	}
+	return slices.DeleteFunc(slices.Clone(account), func(other api.Window) bool { return w.Label != "" || other.Type != w.Type })
+}
+
 func plausible(w api.Window, now time.Time) bool {
 	seconds := w.ResetsAt - float64(now.UnixMilli())/1000
 	return 0 < seconds && seconds < longestWindow.Seconds()
