@@ -70,6 +70,10 @@ func addProviderCommand(runner *api.Runner) *ffcli.Command {
 				if err != nil {
 					return err
 				}
+				// A pipe whose source has failed must not erase the key that is there.
+				if secret = strings.TrimSpace(strings.TrimPrefix(secret, "\ufeff")); secret == "" {
+					return usagef("stdin held no key, so nothing was changed; for a provider that needs none, leave --key out")
+				}
 				want.Key = &secret
 			case strings.HasPrefix(*key, "$"):
 				want.Key = key

@@ -18,7 +18,7 @@ import (
 // addProvider adds "lab", whose model is m9, with the secret as its key.
 func (h *hub) addProvider(protocol, url string) {
 	h.t.Helper()
-	out := h.begin(secret+"\n", "auth", "provider", "add", "--name", "lab", "--api", protocol, "--url", url, "--model", "m9", "--key", "-")()
+	out := h.begin("\ufeff"+secret+"\r\n", "auth", "provider", "add", "--name", "lab", "--api", protocol, "--url", url, "--model", "m9", "--key", "-")()
 	if out.status != 0 {
 		h.t.Fatalf("%+v", out)
 	}
@@ -106,6 +106,7 @@ func TestCustomProviderServesPI(t *testing.T) {
 	h := startHub(t, "")
 	h.holds(h.refused(2, "auth", "provider", "add", "--name", "lab", "--key", "typed"), "--key -")
 	h.addProvider("openai-responses", h.model.URL+"/v1")
+	h.holds(h.refused(2, "auth", "provider", "add", "--name", "lab", "--api", "openai-responses", "--url", h.model.URL, "--model", "m9", "--key", "-"), "no key")
 	h.holds(h.run("ask", "--model", "lab/m9", "are you there"), "heard: are you there")
 	h.holds(h.request("are you there").Credential, "Bearer "+secret)
 

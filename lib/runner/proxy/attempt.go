@@ -87,6 +87,9 @@ func (a attempt) request(in *http.Request, rest string, body []byte) *http.Reque
 		password, _ := user.Password()
 		out.SetBasicAuth(user.Username(), password)
 	}
+	if !isLoopback(target.Hostname()) { // only from there can the request come round again
+		out.Header.Del("Via")
+	}
 	out.Header.Del("Accept-Encoding") // a refusal has to be legible here
 	if a.fallback != nil {
 		body = a.fallback.renameModel(body)

@@ -26,13 +26,19 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, t table, g grant
 		refuse(w, http.StatusBadRequest, errors.New(`a path with ".." would leave the route`))
 		return
 	}
+	via := fmt.Sprintf("1.1 %s (%s.%s)", p.name, route.endpoint, route.mode)
+	if slices.Contains(r.Header.Values("Via"), via) {
+		refuse(w, http.StatusFailedDependency, fmt.Errorf("the route %s.%s leads back to itself; correct its base_url in %s, or %s", g.endpoint, g.mode, p.Path(), baseURLVar))
+		return
+	}
+	r.Header.Add("Via", via)
 	attempts, err := t.attempts(route, p.rotate(route), r.Header)
 	if err != nil {
 		refuse(w, http.StatusFailedDependency, err)
 		return
 	}
 	if len(attempts) == 0 {
-		refuse(w, http.StatusUnauthorized, fmt.Errorf("the route %s.%s has no key, and passes none through; see %s", g.endpoint, g.mode, p.Path()))
+		refuse(w, http.StatusUnauthorized, fmt.Errorf("the route %s.%s in %s has no key, and passes none through%s", g.endpoint, g.mode, p.Path(), t.unsetHint(route)))
 		return
 	}
 	// The body is kept, as the next key may need it again.

@@ -119,7 +119,7 @@ func checkProvider(want api.ProviderRequest) error {
 	switch {
 	case !routeName.MatchString(want.Name):
 		return badProvider("a provider's name has 1 to 100 letters, digits, - and _")
-	case slices.Contains(taken, want.Name):
+	case slices.Contains(taken, want.Name), api.ProviderNamed(want.Name) != want.Name:
 		return badProvider("the name %q has a meaning already; choose another", want.Name)
 	case !slices.Contains(api.ProviderAPIs, want.API):
 		return engine.BadChoice("API", want.API, api.ProviderAPIs)

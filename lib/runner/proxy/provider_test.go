@@ -38,6 +38,13 @@ func TestEachKindOfProvider(t *testing.T) {
 	}
 }
 
+func TestAKeysVariableIsNamedIfItIsNotSet(t *testing.T) {
+	r := newRig(t, "")
+	_, err := r.add("lab", "openai-completions", new("$CORTEX_TEST_UNSET"), "m1")
+	r.check(err)
+	r.holds(r.post("/lab/x", ""), "401", "$CORTEX_TEST_UNSET is not set")
+}
+
 func TestProvidersLeaveTheRestAlone(t *testing.T) {
 	const theirs = "{\n  \"providers\": {\n    \"mine\": {\"apiKey\": \"k\", \"odd\": [1]}\n  },\n  \"extra\": true\n}\n"
 	r := newRig(t, "# my notes\nport: 9990\nanthropic:\n  keys: [first] # the team's\n")
@@ -59,7 +66,7 @@ func TestProvidersLeaveTheRestAlone(t *testing.T) {
 	moved, err := r.AddProvider(t.Context(), api.ProviderRequest{Provider: again})
 	r.holds([]any{moved, err}, "false} <nil>")
 
-	for name, want := range map[string]string{"mine": "Cortex did not add", "port": "has a meaning", "a/b": "letters"} {
+	for name, want := range map[string]string{"mine": "Cortex did not add", "port": "has a meaning", "codex": "has a meaning", "a/b": "letters"} {
 		_, err := r.add(name, anthropicAPI, nil, "m")
 		r.holds(err, want)
 	}

@@ -30,6 +30,7 @@ const replyLimit = 10 * time.Minute
 type Proxy struct {
 	dir       home.Dir
 	userHome  string
+	name      string // by which it knows a request that it has sent itself
 	file      *live.File[*config]
 	observe   func(provider, mode string, windows []api.Window)
 	transport *http.Transport
@@ -46,7 +47,7 @@ type grant struct {
 
 // New binds a loopback port, on which callers queue until Serve. observe is told of the limits that replies report.
 func New(dir home.Dir, userHome string, observe func(provider, mode string, windows []api.Window)) (*Proxy, error) {
-	p := &Proxy{dir: dir, userHome: userHome, observe: observe, transport: http.DefaultTransport.(*http.Transport).Clone()}
+	p := &Proxy{dir: dir, userHome: userHome, name: "cortex-" + rand.Text(), observe: observe, transport: http.DefaultTransport.(*http.Transport).Clone()}
 	p.transport.ResponseHeaderTimeout, p.transport.MaxIdleConnsPerHost, p.transport.DisableCompression = replyLimit, 16, true
 	p.file = live.New(dir, p.Path(), func() (*config, error) { return readConfig(p.Path()) })
 	var err error

@@ -130,6 +130,14 @@ func TestAnthropicNeedsNoFile(t *testing.T) {
 	r.holds(r.post("/anthropic/v1/%2e%2e/x", ""), "400")
 }
 
+func TestARouteThatLeadsToItselfIsRefused(t *testing.T) {
+	r := newRig(t, "")
+	r.configure("outer: {base_url: " + r.terminal + "/m/api/anthropic}")
+	r.holds(r.post("/outer/v1", ""), "200 /v1 [from-env]")
+	r.check(r.dir.SetEnv(baseURLVar, r.terminal+"/m/plan/anthropic")) // as a shell has it for the terminal's claude
+	r.holds(r.post("/outer/v1", ""), "424", "anthropic.plan leads back to itself")
+}
+
 const routes = `
 max_body_size_mb: 0.001
 mode: second

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,9 @@ const (
 	apiKeyVar  = "ANTHROPIC_API_KEY"
 	baseURLVar = "ANTHROPIC_BASE_URL"
 )
+
+// variable is narrower than what expand takes, so that a key which begins with "$" is not quoted.
+var variable = regexp.MustCompile(`^\$\{?[A-Z_][A-Z\d_]*\}?$`)
 
 var usualUpstreams = map[string]string{
 	api.Anthropic: "https://api.anthropic.com",
@@ -92,6 +96,16 @@ func (t table) keys(r route) (keys []string) {
 		}
 	}
 	return keys
+}
+
+// unsetHint names a variable that a route's keys lack, if there is one.
+func (t table) unsetHint(r route) string {
+	for _, key := range r.Keys {
+		if variable.MatchString(key) && t.expand(key) == "" {
+			return fmt.Sprintf("; %s is not set in config/.env", key)
+		}
+	}
+	return ""
 }
 
 func (t table) upstream(r route) (*url.URL, error) {

@@ -64,10 +64,11 @@ func fromBrowser(r *http.Request) bool {
 	return r.Header["Origin"] != nil || r.Header["Sec-Fetch-Site"] != nil
 }
 
+func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
+
 func admit(r *http.Request) error {
 	// A page whose own name has been made to resolve to this machine still sends that name.
-	host := (&url.URL{Host: r.Host}).Hostname()
-	if fromBrowser(r) || host != "localhost" && !net.ParseIP(host).IsLoopback() {
+	if fromBrowser(r) || !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
 		return errors.New("this port serves programs that call it on loopback, and no web page")
 	}
 	peer, err := netip.ParseAddrPort(r.RemoteAddr)
