@@ -150,16 +150,21 @@ func lockData(ctx context.Context, dir home.Dir) (unlock func(), err error) {
 }
 
 func backends(d *service.Daemon, options Options, models *proxy.Proxy) engine.Backends {
+	var sources []func() []string
+	secrets := func() (all []string) { // any agent's shell can read any engine's login
+		for _, source := range sources {
+			all = append(all, source()...)
+		}
+		return all
+	}
 	host := func(path string) child.Host {
-		h := child.Host{Home: d.Home, Path: path, Env: d.ChildEnv(), Route: models.Describe, Keys: models.Keys}
+		h := child.Host{Home: d.Home, Path: path, Env: d.ChildEnv(), Route: models.Describe, Keys: secrets}
 		if d.Systemd {
 			h.Launcher.BoundTo = unit
 		}
 		return h
 	}
-	return engine.Backends{
-		claude.Name: claude.New(host(options.Claude)),
-		pi.Name:     pi.New(host(options.PI)),
-		codex.Name:  codex.New(host(options.Codex)),
-	}
+	c, p, x := claude.New(host(options.Claude)), pi.New(host(options.PI)), codex.New(host(options.Codex))
+	sources = append(sources, models.Keys, c.Secrets, p.Secrets, x.Secrets)
+	return engine.Backends{claude.Name: c, pi.Name: p, codex.Name: x}
 }

@@ -19,7 +19,7 @@ type Host struct {
 	Path     string   // of the engine's program; empty to look for it
 	Env      []string // what every child starts from; it holds none of the hub's secrets
 	Launcher proctree.Launcher
-	// Route describes a route of the model proxy, and Keys lists the keys of all. Both are nil without one.
+	// Route describes a route of the model proxy, and Keys lists the secrets of all routes and logins. Either may be nil.
 	Route func(endpoint, mode string) (engine.Route, error)
 	Keys  func() []string
 }

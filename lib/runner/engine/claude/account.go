@@ -118,10 +118,14 @@ func (b *Backend) checkLogin(ctx context.Context, mode string) error {
 		b.loggedIn.Store(stamp)
 		return nil
 	}
+	otherwise := fmt.Sprintf("put %s=... in %s", apiKeyVar, account.envFile)
+	if env, _ := b.host.Home.Env(); env.Get(apiKeyVar) != "" { // readAccount has reported any fault
+		otherwise = fmt.Sprintf("choose the mode %s, as the mode %s does not use %s", api.ModeAPI, mode, apiKeyVar)
+	}
 	return &api.Error{
 		Status:  http.StatusFailedDependency,
 		Code:    api.CodeNoLogin,
 		Message: "Cortex's Claude is not logged in (the login of `claude` in your terminal is separate)",
-		Hint:    fmt.Sprintf("run `cortex auth login`, or put %s=... in %s", apiKeyVar, account.envFile),
+		Hint:    "run `cortex auth login`, or " + otherwise,
 	}
 }

@@ -47,6 +47,15 @@ func (b *Backend) storedLogin() storedLogin {
 	return file.ClaudeAIOAuth
 }
 
+// Secrets returns the tokens of Claude's own login, to be blanked in what engines print.
+func (b *Backend) Secrets() []string {
+	text, _ := os.ReadFile(b.loginFile()) // nor can an agent read it
+	file, _ := child.Decode[struct {
+		ClaudeAIOAuth struct{ AccessToken, RefreshToken string }
+	}](text)
+	return []string{file.ClaudeAIOAuth.AccessToken, file.ClaudeAIOAuth.RefreshToken}
+}
+
 // auth runs `claude auth ...` with none of the credentials that engines get from us.
 func (b *Backend) auth(ctx context.Context, args ...string) (stdout []byte, err error) {
 	path, err := b.host.Find(program)

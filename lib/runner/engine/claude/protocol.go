@@ -70,6 +70,7 @@ type line struct {
 	Message    struct{ Content []block }
 	Parent     string `json:"parent_tool_use_id"`
 	IsAPIError bool   `json:"is_api_error_message"`
+	Fault      string `json:"error"` // the kind of such an error
 	Command    string `json:"local_command_source"`
 
 	// system

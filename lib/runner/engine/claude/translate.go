@@ -23,6 +23,7 @@ type translator struct {
 
 	// In this turn:
 	refused   bool // the endpoint has refused our credentials
+	loggedOut bool // Claude says that its login is gone or revoked
 	compacted bool
 }
 
@@ -31,6 +32,7 @@ func (t *translator) translate(l line) []api.Event {
 	case l.Type == "stream_event" && l.Parent == "":
 		return []api.Event{{Type: api.EventDelta, Text: l.Event.Delta.Text}}
 	case l.IsAPIError, l.Command != "": // the result repeats it
+		t.loggedOut = l.Fault == "authentication_failed" && t.account.apiKey == ""
 	case l.Type == "user" && l.Parent == "":
 		return append(t.content(l), t.reportTasks()...)
 	case l.Type == "assistant", l.Type == "user":
@@ -110,12 +112,14 @@ func (t *translator) end(l line, answered unanswered) api.Event {
 		end.Status, end.Error, end.Text = api.TurnCompleted, nil, l.Result
 	case t.refused || l.APIErrorStatus == http.StatusUnauthorized:
 		end.Error = t.account.refused()
+	case t.loggedOut:
+		end.Error.Code, end.Error.Hint = api.CodeNoLogin, t.account.refused().Hint
 	case l.APIErrorStatus == http.StatusTooManyRequests:
 		end.Error.Code = api.CodeRateLimited
 	case l.APIErrorStatus >= http.StatusInternalServerError:
 		end.Error.Code = api.CodeOutage
 	}
-	t.refused, t.compacted = false, false
+	t.refused, t.loggedOut, t.compacted = false, false, false
 	return end
 }
 

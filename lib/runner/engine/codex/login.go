@@ -27,20 +27,31 @@ func (b *Backend) variable(a account) engine.Variable {
 	return engine.Variable{Home: b.host.Home, Name: a.keyVar}
 }
 
+// An authFile is what we read of auth.json.
+type authFile struct {
+	Key    string `json:"OPENAI_API_KEY"`
+	Mode   string `json:"auth_mode"`
+	Tokens struct {
+		ID      string `json:"id_token"`
+		Access  string `json:"access_token"`
+		Refresh string `json:"refresh_token"`
+	}
+}
+
+// Secrets returns the key or tokens of Codex's own login, to be blanked in what engines print.
+func (b *Backend) Secrets() []string {
+	text, _ := os.ReadFile(b.loginFile()) // nor can an agent read it
+	login := decode[authFile](text)
+	return []string{login.Key, login.Tokens.ID, login.Tokens.Access, login.Tokens.Refresh}
+}
+
 // storedLogin describes Codex's own credential, if it has one.
 func (b *Backend) storedLogin(a account) (api.Credential, bool) {
 	text, err := os.ReadFile(b.loginFile())
 	if store := cmp.Or(a.config.Store, "file"); err != nil && store != "file" {
 		return api.Credential{State: api.AccountUnknown, Source: &store}, true
 	}
-	login := decode[struct {
-		Key    string `json:"OPENAI_API_KEY"`
-		Mode   string `json:"auth_mode"`
-		Tokens struct {
-			Access  string `json:"access_token"`
-			Refresh string `json:"refresh_token"`
-		}
-	}](text)
+	login := decode[authFile](text)
 	if login.Tokens.Access != "" && login.Mode != "apikey" {
 		life := engine.Lifetime{Expires: expiry(login.Tokens.Access), Renewable: login.Tokens.Refresh != ""}
 		return engine.Credential(api.AuthOAuth, b.loginFile(), life), true

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"cortex/lib/api"
@@ -54,6 +55,12 @@ func (b *Backend) readAccount() (account, error) {
 		}
 	}
 	return a, nil
+}
+
+// Secrets returns the keys and tokens of PI's logins, to be blanked in what engines print.
+func (b *Backend) Secrets() []string {
+	keys, _ := b.storedKeys() // a broken file is reported when PI is to run
+	return slices.DeleteFunc(keys, reference.MatchString)
 }
 
 // storedKeys returns the keys and tokens in PI's files, as they are written there.
