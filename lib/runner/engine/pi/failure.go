@@ -1,6 +1,7 @@
 package pi
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -51,9 +52,12 @@ func classify(status int, message string) (code string) {
 
 // plain puts the provider's own words in place of the JSON that PI quotes.
 func plain(message string) string {
-	var body struct{ Error struct{ Message string } }
-	if i := strings.Index(message, "{"); i >= 0 && json.Unmarshal([]byte(message[i:]), &body) == nil && body.Error.Message != "" {
-		return message[:i] + body.Error.Message
+	var body struct {
+		Message string // of OpenAI's APIs PI quotes only the inner object
+		Error   struct{ Message string }
+	}
+	if i := strings.Index(message, "{"); i >= 0 && json.Unmarshal([]byte(message[i:]), &body) == nil {
+		return message[:i] + cmp.Or(body.Error.Message, body.Message, message[i:])
 	}
 	return message
 }
