@@ -6,6 +6,7 @@ import (
 	"image"
 	"io"
 	"os"
+	"strings"
 
 	"cortex/lib/api"
 	"cortex/lib/picture"
@@ -21,34 +22,36 @@ const (
 // briefing tells the model what its own transcript may not show of a turn that was interrupted.
 func (t *turn) briefing(unheard bool) string {
 	const unseen = "this was said to that turn, and you may not have seen it"
-	text := "[Cortex: the last turn was interrupted.]\n"
+	var text strings.Builder
+	text.WriteString("[Cortex: the last turn was interrupted.]\n")
 	if len(t.calls) > 0 {
-		text += "[Cortex: these tool calls were in flight. Each may have taken effect in whole, in part or not at all. Check before you repeat one.]\n"
+		text.WriteString("[Cortex: these tool calls were in flight. Each may have taken effect in whole, in part or not at all. Check before you repeat one.]\n")
 	}
 	for _, call := range t.calls {
-		text += fmt.Sprintf("- %s %s\n", call.Name, wire.Shorten(string(call.Input), briefedInput))
+		fmt.Fprintf(&text, "- %s %s\n", call.Name, wire.Shorten(string(call.Input), briefedInput))
 	}
 	for _, reply := range t.replies {
-		text += quote(unseen, api.Event{Text: reply})
+		text.WriteString(quote(unseen, api.Event{Text: reply}))
 	}
 	if unheard {
-		text += quote(unseen, t.prompt)
+		text.WriteString(quote(unseen, t.prompt))
 	}
 	for _, steer := range t.steers {
-		text += quote(unseen, steer)
+		text.WriteString(quote(unseen, steer))
 	}
-	return text
+	return text.String()
 }
 
 func quote(why string, prompt api.Event) string {
-	text := prompt.Text
+	var text strings.Builder
+	text.WriteString(prompt.Text)
 	for _, path := range prompt.Files {
-		text += attached(path)
+		text.WriteString(attached(path))
 	}
-	if text == "" {
+	if text.Len() == 0 {
 		return ""
 	}
-	return fmt.Sprintf("[Cortex: %s.]\n%s\n", why, text)
+	return fmt.Sprintf("[Cortex: %s.]\n%s\n", why, &text)
 }
 
 func attached(path string) string { return fmt.Sprintf("\n[attached, on the hub: %s]", path) }

@@ -42,7 +42,7 @@ func (l legacySandbox) refuse(where string) error {
 func (b *Backend) confine(ctx context.Context, command *child.Command) error {
 	catalog := filepath.Join(command.Dir, "codex-models.json")
 	if err := b.writeToollessCatalog(ctx, catalog); err != nil {
-		return fmt.Errorf("Codex cannot be confined to a workspace: %w", err)
+		return fmt.Errorf("cannot confine Codex to a workspace: %w", err)
 	}
 	quoted, _ := json.Marshal(catalog)
 	settings := []string{"model_catalog_json=" + string(quoted), "notify=[]", "project_doc_max_bytes=0", "include_environment_context=false"}
