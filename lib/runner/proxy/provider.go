@@ -125,8 +125,8 @@ func checkProvider(want api.ProviderRequest) error {
 		return engine.BadChoice("API", want.API, api.ProviderAPIs)
 	case err != nil:
 		return badProvider("the provider's address %v", err)
-	case upstream.User != nil:
-		return badProvider("the provider's address must hold no password; give a key instead")
+	case upstream.User != nil || upstream.Query().Has("key") || upstream.Query().Has("api_key"):
+		return badProvider("the provider's address is shown in lists, so it must hold no password or key; give the key apart")
 	case len(want.Models) == 0 || slices.ContainsFunc(want.Models, func(id string) bool { return !modelID.MatchString(id) }):
 		return badProvider("a provider needs at least one model's id, which has no spaces")
 	case want.Key != nil && (len(*want.Key) > api.MaxLoginAnswer || !keyText.MatchString(strings.TrimSpace(*want.Key))):

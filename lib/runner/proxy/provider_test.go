@@ -70,6 +70,9 @@ func TestProvidersLeaveTheRestAlone(t *testing.T) {
 		_, err := r.add(name, anthropicAPI, nil, "m")
 		r.holds(err, want)
 	}
+	again.URL = "http://127.0.0.1:1/?key=sk-secret"
+	_, err = r.AddProvider(t.Context(), api.ProviderRequest{Provider: again})
+	r.holds(err, "no password or key")
 	_, err = r.add("lab", "soap", nil, "m")
 	r.holds(err, "the choices are")
 	_, err = r.RemoveProvider("mine")
