@@ -32,7 +32,7 @@ func run(args []string) int {
 	case i >= 0:
 		flags := flag.NewFlagSet("cortex-chat@"+first, flag.ContinueOnError)
 		return service.MainUnbound(flags, args[1:], func(ctx context.Context, d *service.Daemon) error {
-			return chat.Run(ctx, d.Home, api.ChatPlatforms[i], openers[first])
+			return chat.Run(ctx, d, api.ChatPlatforms[i], openers[first])
 		})
 	case first == "--version" || first == "-version":
 		fmt.Println(version.String)

@@ -82,4 +82,8 @@ func (b *Bot) run() {
 }
 
 // Linked is told that the link is up, or why it is not.
-func (b *Bot) Linked(fault error) { b.link.connected(fault) }
+func (b *Bot) Linked(fault error) {
+	if b.ctx.Err() == nil {
+		b.link.connected(fault)
+	}
+}

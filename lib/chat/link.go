@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -80,8 +81,18 @@ func (l *link) saveLocked() {
 	}
 }
 
+func (l *link) summary() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	state := "Not connected"
+	if l.state.Connected {
+		state = "Connected"
+	}
+	return strings.Join(append([]string{state}, l.state.Problems...), "; ")
+}
+
 // probe hangs if the link's lock does, which starves the watchdog.
 func (l *link) probe() error {
-	l.report("", nil)
+	l.summary()
 	return nil
 }

@@ -44,7 +44,8 @@ type config struct {
 }
 
 // Run serves a platform until ctx ends. With wrong tokens it stays up, says so, and waits for better ones.
-func Run(ctx context.Context, dir home.Dir, platform api.ChatPlatform, open func(home.Env) (Platform, error)) error {
+func Run(ctx context.Context, host *service.Daemon, platform api.ChatPlatform, open func(home.Env) (Platform, error)) error {
+	dir := host.Home
 	if err := os.MkdirAll(dir.Data("chat"), 0o700); err != nil {
 		return err
 	}
@@ -76,6 +77,7 @@ func Run(ctx context.Context, dir home.Dir, platform api.ChatPlatform, open func
 		return err
 	}
 	d.readConfig()
+	host.SetStatus(d.link.summary)
 	go service.KeepAlive(ctx, d.link.probe)
 	for ctx.Err() == nil {
 		d.serveTokens(ctx, open)

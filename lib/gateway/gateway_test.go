@@ -181,6 +181,19 @@ func TestSilentDeviceGoesOffline(t *testing.T) {
 	stillServes(t, hub, before) // idle for as long, but with heartbeats
 }
 
+func TestARunThatWaitsForItsDeviceRaisesANotice(t *testing.T) {
+	t.Parallel()
+	hub := cortextest.StartHub(t)
+	p := runPeer(hub, "laptop")
+	begin(t.Context(), hub, api.Request{Device: "laptop", Action: "bash"})
+	nextFrame(t, p)
+	_ = p.Close()
+	cortextest.Eventually(t, "the device is missed", func() bool {
+		notices, _ := os.ReadFile(hub.Home.Data("notices.jsonl"))
+		return strings.Contains(string(notices), "laptop is offline, and a command")
+	})
+}
+
 func TestNewcomerReplacesAConnectionThatFailsAPing(t *testing.T) {
 	t.Parallel()
 	hub := cortextest.StartHub(t)

@@ -25,8 +25,8 @@ import (
 	"cortex/lib/home"
 )
 
-// Scopes are those that the app needs.
-var Scopes = []string{
+// scopes are those that the app needs.
+var scopes = []string{
 	"im:message.group_at_msg:readonly", "im:message.p2p_msg:readonly", "im:message:readonly", "im:message:send_as_bot", "im:resource",
 }
 
@@ -118,7 +118,7 @@ func (p *platform) Check(ctx context.Context) (lacking []string, err error) {
 		slog.Warn("the app's scopes cannot be checked", "error", err)
 		return nil, nil
 	}
-	lacking = slices.Clone(Scopes)
+	lacking = slices.Clone(scopes)
 	for _, granted := range list.Data.Scopes {
 		if granted.Status == 1 && granted.Type != "user" {
 			lacking = slices.DeleteFunc(lacking, func(s string) bool { return s == granted.Name || slices.Contains(wider[s], granted.Name) })

@@ -9,18 +9,19 @@ import (
 
 var (
 	addressOrMark = regexp.MustCompile(`https?://[!#-;=?-_a-~]*[\w/=]|[[:punct:]]`)
-	indentation   = regexp.MustCompile(`(?m)^[ \t]+`)
+	indentation   = regexp.MustCompile(`(?m)^[ \t]`)
 	backticks     = regexp.MustCompile("`+")
 )
 
 // Text returns Markdown that shows text as it is, with its addresses as links.
 func Text(text string) string {
-	return addressOrMark.ReplaceAllStringFunc(indentation.ReplaceAllString(text, ""), func(found string) string {
+	text = addressOrMark.ReplaceAllStringFunc(text, func(found string) string {
 		if len(found) > 1 {
 			return "<" + found + ">"
 		}
 		return `\` + found
 	})
+	return indentation.ReplaceAllString(text, "&#32;") // so that an indented line is no code
 }
 
 // Code returns Markdown that shows one line as code.

@@ -34,10 +34,11 @@ func (d Dialect) nativeTable(rows [][][]span) (b block, ok bool) {
 		return b, false
 	}
 	for i, cells := range rows {
-		row := "|"
+		var texts []string
 		for _, cell := range cells {
-			row += " " + strings.ReplaceAll(d.write(cell, bold), "|", `\|`) + " |"
+			texts = append(texts, strings.ReplaceAll(d.write(cell, bold), "|", `\|`))
 		}
+		row := "| " + strings.Join(texts, " | ") + " |"
 		if d.Size(row) > d.Limit/4 {
 			return b, false
 		}

@@ -20,8 +20,8 @@ import (
 	"cortex/lib/home"
 )
 
-// Scopes are those that the bot token needs.
-var Scopes = []string{"app_mentions:read", "channels:history", "chat:write", "files:read", "files:write", "groups:history", "im:history"}
+// scopes are those that the bot token needs.
+var scopes = []string{"app_mentions:read", "channels:history", "chat:write", "files:read", "files:write", "groups:history", "im:history"}
 
 const (
 	callWait     = 30 * time.Second
@@ -69,7 +69,7 @@ func (p *platform) Check(ctx context.Context) (lacking []string, err error) {
 	}
 	p.self = auth.UserID
 	granted := strings.FieldsFunc(auth.Header.Get("X-OAuth-Scopes"), func(r rune) bool { return r == ',' || r == ' ' })
-	return slices.DeleteFunc(slices.Clone(Scopes), func(scope string) bool { return len(granted) == 0 || slices.Contains(granted, scope) }), nil
+	return slices.DeleteFunc(slices.Clone(scopes), func(scope string) bool { return len(granted) == 0 || slices.Contains(granted, scope) }), nil
 }
 
 // blame names the token that a refusal is about.

@@ -24,6 +24,7 @@ import (
 // A tool may be named without its server, and `shell COMMAND` calls the engine's own shell. `hang` never
 // answers, `hold NAME` keeps a reply open after its text until Release(NAME), `fail` answers with an
 // HTTP status, and `context N` reports N input tokens. Where no rule applies the model says "heard: PROMPT".
+// `trail NAME` is `hold` within the last text, which an engine then has only as a draft (Messages API only).
 //
 // A reply depends only on the request, so sessions may share a script, and retries change nothing.
 type Script []rule
@@ -40,6 +41,7 @@ type reply struct {
 	shell  string
 	hang   bool
 	hold   string
+	trail  bool
 	status int
 	tokens int
 }
@@ -82,8 +84,8 @@ func (r *rule) add(verb, rest string) (err error) {
 	case "shell":
 		last.shell = rest
 		r.replies = append(r.replies, reply{})
-	case "hold":
-		last.hold = rest
+	case "hold", "trail":
+		last.hold, last.trail = rest, verb == "trail"
 	case "context":
 		last.tokens, err = strconv.Atoi(rest)
 	case "hang":

@@ -180,6 +180,9 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request, request Request,
 	sendBlock := func(start, delta object) {
 		send("content_block_start", object{"index": index, "content_block": start})
 		send("content_block_delta", object{"index": index, "delta": delta})
+		if reply.trail && index == len(reply.texts)-1 {
+			s.linger(w, r, reply)
+		}
 		send("content_block_stop", object{"index": index})
 		index++
 	}

@@ -1,0 +1,56 @@
+package feishu
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"cortex/lib/chat"
+	"cortex/lib/home"
+)
+
+func TestTheManualNamesEveryScope(t *testing.T) {
+	manual, err := os.ReadFile("../../../docs/chat.md")
+	for _, scope := range scopes {
+		if !strings.Contains(string(manual), scope) {
+			t.Errorf("%s is missing: %v", scope, err)
+		}
+	}
+}
+
+func TestDomains(t *testing.T) {
+	for domain, want := range map[string]string{"": "https://open.feishu.cn", "Lark": "https://open.larksuite.com", "https://x.org/": "https://x.org", "larks": ""} {
+		p, err := Open(home.Env{"FEISHU_DOMAIN": domain})
+		if (err != nil) != (want == "") || err == nil && p.(*platform).config.BaseUrl != want {
+			t.Errorf("%q gives %+v, %v", domain, p, err)
+		}
+	}
+}
+
+func TestEveryPartFitsARequest(t *testing.T) {
+	for _, piece := range []string{`"`, `\\`, "<", "&", "汉", "👍", "a\n", "\x01", "\u2028", "*a* ", "\t-"} {
+		for _, before := range []string{"", "```\n"} {
+			for _, part := range cardMarkdown.Split(before + strings.Repeat(piece, 16_000)) {
+				if size := len(encode(card(chat.Message{Body: part}))); size > cardMarkdown.Limit+1000 {
+					t.Fatalf("%q makes a card of %d bytes", before+piece, size)
+				}
+			}
+		}
+	}
+}
+
+func TestSimpleMessages(t *testing.T) {
+	for kind, want := range map[[2]string]string{
+		{"text", `{"text": "@_all hi"}`}:                                       "@all hi",
+		{"image", `{"image_key": "i"}`}:                                        "[{image /open-apis/im/v1/messages/m/resources/i?type=image 0}]",
+		{"media", `{"file_key": "f", "image_key": "i", "file_name": "a.mp4"}`}: "[{a.mp4 /open-apis/im/v1/messages/m/resources/f?type=file 0}]",
+		{"sticker", `{"file_key": "f"}`}:                                       "",
+		{"post", `{"title": "T", "content": [[{"tag": "a", "text": "docs", "href": "http://x"}], [{"tag": "code_block", "text": "ls\n"}]]}`}: "T\ndocs (http://x)\n```\nls\n```",
+	} {
+		e := new(platform).event("u", message{ID: "m", Type: kind[0], Content: kind[1], Root: "quoted"})
+		if got := strings.TrimSuffix(e.Text+fmt.Sprint(e.Files), "[]"); got != want || e.Place.Thread != "" {
+			t.Errorf("%s gives %q in %q", kind, got, e.Place)
+		}
+	}
+}
