@@ -36,6 +36,9 @@ linters:
           deny:
             - {pkg: github.com/slack-go, desc: only lib/chat/slack speaks to Slack}
             - {pkg: github.com/larksuite, desc: only lib/chat/feishu speaks to Feishu}
+        web-is-private:
+          files: ["$all", "!**/lib/web/**", "!**/cmd/cortex-web/**"]
+          deny: [{pkg: cortex/lib/web, desc: use cortex/lib/api}]
         device-knows-no-hub:
           files: ["**/client/**", "**/cmd/cortex-client/**"]
           deny:

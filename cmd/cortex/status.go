@@ -29,6 +29,7 @@ type hubStatus struct {
 	Units   map[string]string `json:"units,omitempty"`
 	Port    api.DevicePort    `json:"port,omitzero"`
 	MCP     string            `json:"mcpUrl,omitempty"`
+	Web     string            `json:"webUrl,omitempty"`
 	Online  []string          `json:"online"`
 	Offline []string          `json:"offline"`
 	Notices []notice.Notice   `json:"notices"`
@@ -96,6 +97,9 @@ func readStatus(ctx context.Context, dir home.Dir) (s hubStatus, absent error) {
 	defer cancel()
 	s.Units = unitStates(ctx, s.Chat)
 	s.MCP = mcpURL(dir, s.Units)
+	if addr := webAddr(dir, s.Units); addr != "" {
+		s.Web = "http://" + addr
+	}
 	gateway := api.NewGateway(dir)
 	s.Port, _ = gateway.DevicePort(ctx)
 	devices, _ := gateway.Devices(ctx)
@@ -134,7 +138,7 @@ func unitStates(ctx context.Context, chat []api.ChatLink) map[string]string {
 		return nil
 	}
 	defer manager.Close()
-	units := []string{systemd.Target, systemd.ClientUnit, "cortex-devices.socket", "cortex-mcp.socket", "cortex-mcp.service"}
+	units := []string{systemd.Target, systemd.ClientUnit, "cortex-devices.socket", "cortex-mcp.socket", "cortex-mcp.service", "cortex-web.socket", "cortex-web.service"}
 	for _, name := range api.Daemons {
 		units = append(units, "cortex-"+name+".service")
 	}
@@ -162,6 +166,7 @@ func (s hubStatus) String() string {
 	for _, link := range s.Chat {
 		line(link.Platform, chatText(link))
 	}
+	line("web", cmp.Or(s.Web, "not listening"))
 	line("mcp", cmp.Or(s.MCP, "not listening"))
 	for _, unit := range slices.Sorted(maps.Keys(s.Units)) {
 		line("unit", unit+" is "+s.Units[unit])

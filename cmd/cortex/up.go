@@ -26,11 +26,12 @@ func upCommand(dir home.Dir) *ffcli.Command {
 	deviceAddr := flags.String("device-addr", setup.DefaultAddr, "the `address` that devices connect to; port 0 picks a free one")
 	allowPlain := flags.Bool("allow-plain", false, allowPlainHelp)
 	mcpAddr := flags.String("mcp-addr", "", "the loopback `address` that MCP clients connect to (default "+setup.DefaultMCPAddr+", if it is free)")
+	webAddr := flags.String("web-addr", "", "the `address` of the dashboard (default "+setup.DefaultWebAddr+", if it is free)")
 	proxyAddr := flags.String("proxy-addr", "", "a loopback `address` for the model proxy, such as :9880, for the pi in your terminal")
 	greet := flags.Bool("greet", false, "run one command on this machine, and say what to try next")
 	return &ffcli.Command{
 		Name:       "up",
-		ShortUsage: "cortex up [--device-addr ADDR] [--allow-plain] [--mcp-addr ADDR] [--proxy-addr ADDR] [--greet]",
+		ShortUsage: "cortex up [--device-addr ADDR] [--allow-plain] [--web-addr ADDR] [--mcp-addr ADDR] [--proxy-addr ADDR] [--greet]",
 		ShortHelp:  "run the hub in the foreground, without systemd",
 		FlagSet:    flags,
 		Exec: noOperands(func(ctx context.Context) error {
@@ -59,6 +60,9 @@ func upCommand(dir home.Dir) *ffcli.Command {
 			} else {
 				return &api.Error{Message: "cannot listen for MCP clients: " + err.Error(), Hint: "choose another port with --mcp-addr"}
 			}
+			if err := bindWeb(hub, *webAddr); err != nil {
+				return err
+			}
 			if err := bindProxy(hub, *proxyAddr); err != nil {
 				return err
 			}
@@ -74,6 +78,23 @@ func upCommand(dir home.Dir) *ffcli.Command {
 			return nil
 		}),
 	}
+}
+
+func bindWeb(hub *launcher.Hub, text string) error {
+	addr, err := setup.ParseWebAddr(cmp.Or(text, setup.DefaultWebAddr))
+	if err != nil {
+		return usagef("--web-addr: %w", err)
+	}
+	switch bound, err := hub.BindOnDemand("web", addr); {
+	case err == nil:
+		say("the dashboard is at http://%s; `cortex web` signs you in", bound)
+		warnIfExposed(addr)
+	case text == "":
+		say("the dashboard is off: %v; --web-addr chooses another port", err)
+	default:
+		return &api.Error{Message: "cannot listen for the dashboard: " + err.Error(), Hint: "choose another port with --web-addr"}
+	}
+	return nil
 }
 
 func bindProxy(hub *launcher.Hub, text string) error {
@@ -113,6 +134,7 @@ Leave this running (Ctrl-C stops it), and in another terminal try:
 
   %[1]s exec %[2]s -- df -h
   %[1]s ask "find what fills the disk on %[2]s"
+  %[1]s web
   claude mcp add cortex -- %[4]q
 
 `, os.Args[0], local.Name, strings.TrimSpace(result.Stdout+result.Stderr), home.Sibling("cortex-mcp"))

@@ -21,6 +21,7 @@ type SignInLink struct {
 	URL       string    `json:"url"`
 	ExpiresAt time.Time `json:"expiresAt"`
 	Loopback  bool      `json:"loopback,omitempty"` // no other machine can open it
+	QR        []string  `json:"qr"`                 // the rows of its QR code, in which 1 is dark
 }
 
 // AllSignIns is the id that revokes every sign-in, and every link that is yet to be used.

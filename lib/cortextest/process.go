@@ -19,6 +19,7 @@ func Environ(t T, userHome string) []string {
 		"PATH=" + Bin(t) + ":/usr/local/bin:/usr/bin:/bin",
 		"LANG=C.UTF-8",
 		"CORTEX_MCP_ADDR=127.0.0.1:0",
+		"CORTEX_WEB_ADDR=127.0.0.1:0",
 		"CORTEX_ANTHROPIC_ACCOUNT_URL=none", "CORTEX_CHATGPT_ACCOUNT_URL=none", // a dummy login must not reach its vendor
 		"GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(userHome, raceReport),
 	}

@@ -1,0 +1,183 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/peterbourgon/ff/v3/ffcli"
+	"golang.org/x/term"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/launcher"
+	"cortex/lib/setup"
+)
+
+// webWait is long enough for the dashboard to start.
+const webWait = 20 * time.Second
+
+func webCommand(dir home.Dir) *ffcli.Command {
+	flags := newFlags("web")
+	showToken := flags.Bool("token", false, "print the bearer token for scripts instead")
+	asJSON := jsonFlag(flags)
+	return &ffcli.Command{
+		Name:        "web",
+		ShortUsage:  "cortex web [--token] [--json] | list | revoke ID|--all",
+		ShortHelp:   "print a one-time link, and its QR code, that signs a browser in to the dashboard",
+		FlagSet:     flags,
+		Subcommands: []*ffcli.Command{webListCommand(dir), webRevokeCommand(dir)},
+		Exec: noOperands(func(ctx context.Context) error {
+			if *showToken {
+				return printWebToken(dir, *asJSON)
+			}
+			link, err := askWeb(ctx, dir, (*api.Web).NewLink)
+			if err != nil {
+				return err
+			}
+			if *asJSON {
+				return printJSON(link)
+			}
+			return printLink(link)
+		}),
+	}
+}
+
+func printWebToken(dir home.Dir, asJSON bool) error {
+	token, err := setup.WebToken(dir)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		return printJSON(map[string]string{"token": token})
+	}
+	_, err = fmt.Println(token)
+	return err
+}
+
+func printLink(link api.SignInLink) error {
+	fmt.Fprint(os.Stderr, drawQR(link.QR, term.IsTerminal(int(os.Stderr.Fd()))))
+	if _, err := fmt.Println(link.URL); err != nil {
+		return err
+	}
+	say("that signs one browser in, until %s", link.ExpiresAt.Local().Format("15:04"))
+	if link.Loopback {
+		say("it opens only on this machine, or through `ssh -L`; for a phone, run `tailscale serve` or a TLS proxy, and set %s", setup.WebURLVariable)
+	}
+	return nil
+}
+
+// drawQR puts two rows on a line. It paints the light ones, as suits a dark terminal; colours make that hold on any.
+func drawQR(rows []string, colour bool) string {
+	const margin = 2
+	light := func(x, y int) int {
+		if y >= 0 && y < len(rows) && x >= 0 && x < len(rows[y]) && rows[y][x] == '1' {
+			return 0
+		}
+		return 1
+	}
+	var out strings.Builder
+	for y := -margin; y < len(rows)+margin; y += 2 {
+		var line string
+		for x := -margin; x < len(rows)+margin; x++ {
+			line += []string{" ", "▀", "▄", "█"}[light(x, y)+2*light(x, y+1)]
+		}
+		if colour {
+			line = "\x1b[97;40m" + line + "\x1b[0m"
+		}
+		out.WriteString(line + "\n")
+	}
+	return out.String()
+}
+
+func webListCommand(dir home.Dir) *ffcli.Command {
+	flags := newFlags("web list")
+	asJSON := jsonFlag(flags)
+	return &ffcli.Command{
+		Name:       "list",
+		ShortUsage: "cortex web list [--json]",
+		ShortHelp:  "list the browsers that are signed in",
+		FlagSet:    flags,
+		Exec: noOperands(func(ctx context.Context) error {
+			signIns, err := askWeb(ctx, dir, (*api.Web).SignIns)
+			if err != nil {
+				return err
+			}
+			return printRows(signIns, *asJSON, "ID BROWSER SINCE USED", func(in api.SignIn) []string {
+				return []string{in.ID, in.Browser, ago(in.CreatedAt), ago(in.UsedAt)}
+			})
+		}),
+	}
+}
+
+func webRevokeCommand(dir home.Dir) *ffcli.Command {
+	flags := newFlags("web revoke")
+	all := flags.Bool("all", false, "sign every browser out, and void the links that are yet to be used")
+	return &ffcli.Command{
+		Name:       "revoke",
+		ShortUsage: "cortex web revoke ID|--all",
+		ShortHelp:  "sign a browser out, at once",
+		FlagSet:    flags,
+		Exec: func(ctx context.Context, args []string) error {
+			ids, err := operands(flags, args)
+			if err != nil {
+				return err
+			}
+			if *all {
+				ids = append(ids, api.AllSignIns)
+			}
+			if len(ids) != 1 || ids[0] == "" {
+				return usagef("name one sign-in from `cortex web list`, or --all")
+			}
+			revoked, err := askWeb(ctx, dir, func(web *api.Web, ctx context.Context) ([]api.SignIn, error) { return web.Revoke(ctx, ids[0]) })
+			for _, in := range revoked {
+				say("signed out %s (%s)", in.ID, in.Browser)
+			}
+			return err
+		},
+	}
+}
+
+// askWeb sends the token only to a port that this hub is known to hold. The dashboard alone writes the sign-ins.
+func askWeb[T any](ctx context.Context, dir home.Dir, ask func(*api.Web, context.Context) (T, error)) (reply T, err error) {
+	ctx, cancel := context.WithTimeout(ctx, webWait)
+	defer cancel()
+	if _, err := api.DaemonHealth(ctx, dir, "gateway"); err != nil {
+		return reply, err
+	}
+	addr := webAddr(dir, unitStates(ctx, nil))
+	if addr == "" {
+		return reply, &api.Error{
+			Message: "this hub does not listen for the dashboard",
+			Hint:    "its port may be taken; choose another with `cortex init --web-addr :PORT`, and restart the hub",
+		}
+	}
+	token, err := setup.WebToken(dir)
+	if err != nil {
+		return reply, err
+	}
+	return ask(api.NewWeb(addr, token), ctx)
+}
+
+// webAddr is where this machine reaches the dashboard, or empty. It does not connect, as that would start the server.
+func webAddr(dir home.Dir, units map[string]string) string {
+	addr := launcher.Addr(dir, "web")
+	if addr == "" && strings.HasPrefix(units["cortex-web.socket"], "active") {
+		env, _ := dir.Env() // the daemons report a broken file
+		addr, _ = setup.WebAddr(env)
+	}
+	if bound, err := netip.ParseAddrPort(addr); err == nil && bound.Addr().IsUnspecified() {
+		return fmt.Sprintf("127.0.0.1:%d", bound.Port())
+	}
+	return addr
+}
+
+// warnIfExposed speaks of an address that other machines can reach.
+func warnIfExposed(addr string) {
+	if _, err := setup.ParseLoopback(addr); err != nil {
+		say("note: the dashboard speaks plain HTTP on %s, so whoever can read that network can take over a sign-in", addr)
+	}
+}

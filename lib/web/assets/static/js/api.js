@@ -1,0 +1,58 @@
+// Calls to the dashboard's API. None is ever repeated from here.
+
+export class Failure extends Error {
+  /** @param {Refusal} refusal */
+  constructor(refusal) {
+    super(refusal.error);
+    this.hint = refusal.hint;
+    this.code = refusal.code;
+  }
+}
+
+/** The code of a call that may or may not have taken effect. */
+export const unknown = "unknown";
+
+const unanswered = {
+  code: unknown,
+  error: "The hub did not answer",
+  hint: "Check your connection, or run `cortex status` on the hub.",
+};
+
+/**
+ * @template T
+ * @param {string} method
+ * @param {string} path below /api
+ * @param {unknown} [body]
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<T>}
+ */
+export async function call(method, path, body, signal) {
+  const content = body instanceof FormData ? body : JSON.stringify(body);
+  const response = await fetch(`/api${path}`, { method, body: content, signal }).catch(() => undefined);
+  const reply = await response?.json().catch(() => undefined);
+  signal?.throwIfAborted();
+  if (response?.status === 401 && reply?.code === "signed-out") {
+    location.assign(`/sign-in?next=${encodeURIComponent(location.pathname + location.search)}`);
+  }
+  if (response?.ok && reply !== undefined) return reply;
+  if (response?.status === 413 && !reply?.error)
+    throw new Failure({ error: "That is more than your proxy lets through" });
+  throw new Failure(reply?.error ? reply : unanswered);
+}
+
+/** @type {<T>(path: string, signal?: AbortSignal) => Promise<T>} */
+export const get = (path, signal) => call("GET", path, undefined, signal);
+
+/** @type {<T>(path: string, body?: unknown) => Promise<T>} */
+export const post = (path, body) => call("POST", path, body);
+
+/**
+ * A tag for paths, which escapes what is put into them.
+ * @param {TemplateStringsArray} parts
+ * @param {(string | number)[]} values
+ */
+export const url = (parts, ...values) => String.raw({ raw: parts }, ...values.map(encodeURIComponent));
+
+/** Makes a request's key. Unlike randomUUID this also works over plain HTTP. */
+export const newKey = () =>
+  `web-${[...crypto.getRandomValues(new Uint32Array(4))].map((n) => n.toString(36)).join("")}`;

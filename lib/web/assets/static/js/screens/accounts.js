@@ -1,0 +1,98 @@
+// The engines' accounts, with login and logout.
+
+import { get, post } from "../api.js";
+import { h } from "../dom.js";
+import { capital, dotted, millis, titled } from "../format.js";
+import { confirmFirst } from "../forms.js";
+import { logIn } from "../login.js";
+import { setHeading } from "../router.js";
+import { badge, button, callout, caption, countdown, loading, section, toast } from "../ui.js";
+import { providerSection } from "./providers.js";
+
+/** @typedef {{ accounts: Account[] | null, problems?: Record<string, string> }} Status */
+
+/** @param {string} state */
+function stateMark(state) {
+  const tone = state === "logged-in" ? "good" : state === "expired" ? "bad" : state === "expiring" ? "warn" : "";
+  return badge(capital(state.replace("-", " ")), tone);
+}
+
+/**
+ * @param {Account} account
+ * @param {Credentials} held
+ * @param {() => unknown} changed
+ */
+function credentialRow({ backend, provider, label }, { authType, state, source, expiresAt }, changed) {
+  async function logOut() {
+    /** @type {Account} */
+    const after = await post("/accounts/logout", { backend, provider, authType });
+    toast(after.remark ? callout("warn", after.remark) : "Logged out");
+    await changed();
+  }
+  const warning = `Sessions that use it fail until you log in again.${backend === "pi" ? " The PI in your terminal is logged out too." : ""}`;
+  const ends = state === "expiring" &&
+    expiresAt &&
+    millis(expiresAt) > Date.now() && [" · ends ", countdown(expiresAt)];
+  return h(
+    "div",
+    "row one-line below",
+    caption([titled(authType) || "Credential", stateMark(state)], source, ends),
+    button("Log out", () => confirmFirst(`Log out of ${label}?`, warning, "Log out", logOut), {
+      class: "button small quiet danger",
+      "aria-label": dotted(`Log out of ${label}`, titled(authType)),
+    }),
+  );
+}
+
+/**
+ * @param {Account} account
+ * @param {() => unknown} changed
+ */
+function accountRows(account, changed) {
+  const { backend, provider, label, state, inUse } = account;
+  const [held, ways] = [account.credentials ?? [], account.capabilities ?? []];
+  const start = button("Log in", () => logIn({ backend, provider }, changed), {
+    class: "button small",
+    "aria-label": `Log in to ${label}`,
+  });
+  const detail = dotted(held.length === 0 && (state === "unknown" ? "Unknown" : "Not logged in"), inUse && "In use");
+  return [
+    h("div", "row", caption(label, detail), ways.length > 0 && start),
+    ...held.map((one) => credentialRow(account, one, changed)),
+  ];
+}
+
+/**
+ * @param {Status} status
+ * @param {() => unknown} changed
+ */
+function backendSections({ accounts, problems = {} }, changed) {
+  const byBackend = Map.groupBy(accounts ?? [], (account) => account.backend);
+  return [...new Set([...byBackend.keys(), ...Object.keys(problems)])].map((backend) => {
+    const all = byBackend.get(backend) ?? [];
+    const shown = all.filter((account) => all.length === 1 || account.inUse || account.credentials?.length);
+    const rest = all.filter((account) => !shown.includes(account));
+    const list = (/** @type {Account[]} */ some) =>
+      some.length > 0 &&
+      h(
+        "div",
+        "list",
+        some.flatMap((account) => accountRows(account, changed)),
+      );
+    const more =
+      rest.length > 0 &&
+      h("details", "more", h("summary", "", `${rest.length} ${shown.length > 0 ? "more " : ""}providers`), list(rest));
+    return section(titled(backend), false, problems[backend] && callout("warn", problems[backend]), list(shown), more);
+  });
+}
+
+/** @type {import("../router.js").Screen} */
+export function accountsScreen({ signal }) {
+  setHeading("Accounts", { back: "/settings" });
+  /** @type {ReturnType<typeof loading>} */
+  const accounts = loading(
+    () => /** @type {Promise<Status>} */ (get("/accounts", signal)),
+    (status) => h("div", "sections", backendSections(status, accounts.reload)),
+  );
+  return h("div", "screen", accounts.element, providerSection(signal, accounts.reload));
+}

@@ -1,0 +1,76 @@
+// The default model, and the favourites.
+
+import { post } from "../api.js";
+import { h, icon } from "../dom.js";
+import { groupTitle, modelTitle, pickEngine, readCatalogue, starButton } from "../engine-picker.js";
+import { dotted, modelName } from "../format.js";
+import { setHeading } from "../router.js";
+import { remember } from "../storage.js";
+import { button, caption, loading, section } from "../ui.js";
+
+/** @param {Settings} settings */
+const describe = (settings) =>
+  dotted(
+    groupTitle(settings),
+    settings.thinking && `${settings.thinking} thinking`,
+    settings.mode !== settings.provider && settings.mode,
+  );
+
+/** @param {Settings} request */
+async function setDefault(request) {
+  /** @type {Settings} */
+  const settings = await post("/models/default", request);
+  remember("engine", undefined); // or this browser would go on starting from its last choice
+  return settings;
+}
+
+export function modelsScreen() {
+  setHeading("Models", { back: "/settings" });
+  /** @param {Parameters<typeof pickEngine>} how */
+  function pick(...how) {
+    pickEngine(...how).then(() => Promise.all([standard.reload(), favourites.reload()]));
+  }
+  const standard = loading(
+    () => /** @type {Promise<Settings>} */ (post("/selection", {})),
+    (current) =>
+      h(
+        "div",
+        "list",
+        button(
+          [caption(modelName(current), describe(current)), icon("next")],
+          () => pick("Default model", { current, choose: setDefault }),
+          { class: "row" },
+        ),
+      ),
+  );
+  /** @type {ReturnType<typeof loading>} */
+  const favourites = loading(readCatalogue, ({ models }) => {
+    const rows = models
+      .filter((model) => model.favorite)
+      .map((model) =>
+        h("div", "row", caption(modelTitle(model), describe(model)), starButton(model, favourites.reload)),
+      );
+    return rows.length > 0
+      ? h("div", "list", rows)
+      : h("p", "card muted", "None yet. Favourites come first wherever you choose a model.");
+  });
+  return h(
+    "div",
+    "screen",
+    section(
+      "Default",
+      false,
+      standard.element,
+      h(
+        "small",
+        "",
+        "New sessions start from it. In this browser, they start from the model that you last chose for one.",
+      ),
+    ),
+    section(
+      "Favourites",
+      button([icon("plus"), "Add favourites"], () => pick("All models"), "small"),
+      favourites.element,
+    ),
+  );
+}

@@ -1,0 +1,109 @@
+// Pairing a computer: a one-time code, inside the command to run there.
+
+import { post } from "../api.js";
+import { fill, h } from "../dom.js";
+import { millis } from "../format.js";
+import { field, form, group, option, sheet, submitButton } from "../forms.js";
+import { hub, on } from "../live.js";
+import { button, callout, codeBlock, countdown, problem, prose, skeleton, spinner, toast } from "../ui.js";
+
+/** @typedef {{ url?: string, publicCertificate?: boolean }} Address */
+
+/**
+ * @param {PairingCode} code
+ * @param {Address} address
+ * @param {(address: Address) => Promise<void>} renew
+ */
+function addressForm(code, address, renew) {
+  const fields = [
+    field("The hub's device port, as that computer reaches it", {
+      name: "url",
+      type: "url",
+      required: true,
+      value: code.url,
+    }),
+    h(
+      "div",
+      "list",
+      option(
+        { type: "checkbox", name: "public", checked: address.publicCertificate },
+        "A proxy ends TLS there",
+        "with a public certificate",
+      ),
+    ),
+  ];
+  const changing = form(fields, [submitButton("Make a new code")], (values) =>
+    renew({ url: String(values.get("url")), publicCertificate: values.has("public") }),
+  );
+  return h("details", "more", h("summary", "", "Use another address"), changing);
+}
+
+/** @param {PairingCode} code */
+function instructions(code) {
+  const alone =
+    "For another computer, run `cortex init --listen 0.0.0.0:3002` on the hub and restart it, or give the address of a tunnel below.";
+  return [
+    h(
+      "div",
+      "pairing-code",
+      h("strong", "", code.code),
+      h("small", "", "Works once, and expires ", countdown(code.expiresAt)),
+    ),
+    h(
+      "p",
+      "",
+      prose(
+        "On the computer, go to the folder that you want to lend, and run one of these. It needs `cortex-client` on its PATH.",
+      ),
+    ),
+    group("Linux / macOS terminal", codeBlock(code.sh, "Copy the terminal command")),
+    group("Windows PowerShell", codeBlock(code.powershell, "Copy the PowerShell command")),
+    code.loopback && callout("warn", "Only the hub's own machine can reach this address", alone),
+    h("p", "working", spinner("Waiting"), "Waiting for the computer…"),
+  ];
+}
+
+export function pairComputer() {
+  const { body, close, signal } = sheet("Pair a computer", skeleton());
+  const known = new Set(hub.workspaces?.computers?.map(({ id }) => id));
+  let expiry = 0;
+
+  /** @param {Address} address */
+  async function renew(address) {
+    /** @type {PairingCode} */
+    const code = await post("/remote-workspace/pairing", address);
+    fill(body, instructions(code), addressForm(code, address, renew));
+    const expire = () =>
+      fill(
+        body,
+        callout(
+          "warn",
+          "The code has expired",
+          undefined,
+          button("Make a new code", () => renew(address)),
+        ),
+      );
+    clearTimeout(expiry);
+    expiry = setTimeout(expire, millis(code.expiresAt) - Date.now());
+  }
+
+  on(
+    "workspaces",
+    ({ computers }) => {
+      const added = computers?.find(({ id }) => !known.has(id));
+      if (!added) return;
+      toast(`${added.name} is paired`);
+      close();
+    },
+    signal,
+  );
+  renew({}).catch((error) =>
+    fill(
+      body,
+      problem(
+        error,
+        button("Try again", () => renew({})),
+      ),
+    ),
+  );
+}

@@ -1,0 +1,110 @@
+// Custom providers: endpoints that PI does not know by itself.
+
+import { call, get, post, url } from "../api.js";
+import { h, icon } from "../dom.js";
+import { count, dotted } from "../format.js";
+import { confirmFirst, field, form, option, sheet, submitButton } from "../forms.js";
+import { button, caption, loading, section, toast } from "../ui.js";
+
+const protocols = ["openai-completions", "openai-responses", "anthropic-messages", "google-generative-ai"];
+
+/**
+ * @param {Provider | undefined} provider
+ * @param {() => unknown} changed
+ */
+function editProvider(provider, changed) {
+  const keyHelp = provider?.hasKey
+    ? "Leave it empty to keep the present one."
+    : "It stays on the hub. `$NAME` takes it from `config/.env`.";
+  const fields = [
+    field("Name", {
+      name: "name",
+      required: true,
+      value: provider?.name,
+      readonly: Boolean(provider),
+      placeholder: "my-vllm",
+    }),
+    field(
+      "Protocol",
+      h(
+        "select",
+        { name: "api" },
+        protocols.map((name) => h("option", { selected: name === provider?.api }, name)),
+      ),
+    ),
+    field("URL", {
+      name: "url",
+      type: "url",
+      required: true,
+      value: provider?.url,
+      placeholder: "http://gpu-box:8000/v1",
+    }),
+    field(
+      "Models",
+      { name: "models", required: true, value: provider?.models?.join(", ") },
+      "Their ids, with commas between.",
+    ),
+    field("Key (optional)", { name: "key", type: "password", autocomplete: "new-password" }, keyHelp),
+    provider?.hasKey && h("div", "list", option({ type: "checkbox", name: "keyless" }, "Remove the key")),
+  ];
+  /** @param {string} outcome */
+  function finish(outcome) {
+    toast(outcome);
+    editing.close();
+    changed();
+  }
+  /** @param {FormData} values */
+  async function save(values) {
+    const [name, api, address, models, key] = ["name", "api", "url", "models", "key"].map((part) =>
+      String(values.get(part)).trim(),
+    );
+    await post("/providers", {
+      name,
+      api,
+      url: address,
+      models: models.split(/[\s,]+/).filter(Boolean),
+      key: values.has("keyless") ? "" : key || undefined,
+    });
+    finish(`Saved ${name}`);
+  }
+  /** @param {string} name */
+  const remove = (name) =>
+    confirmFirst(
+      `Remove ${name}?`,
+      "Move its sessions, the default and your favourites to another provider first.",
+      "Remove",
+      () => call("DELETE", url`/providers/${name}`).then(() => finish(`Removed ${name}`)),
+    );
+  const buttons = [provider && button("Remove", () => remove(provider.name), "quiet danger"), submitButton("Save")];
+  const editing = sheet(provider?.name ?? "Add a provider", form(fields, buttons, save));
+}
+
+/**
+ * @param {AbortSignal} signal
+ * @param {() => unknown} accountsChanged
+ */
+export function providerSection(signal, accountsChanged) {
+  function changed() {
+    providers.reload();
+    accountsChanged();
+  }
+  /** @param {Provider} provider */
+  const row = (provider) =>
+    button(
+      [caption(provider.name, dotted(provider.url, count(provider.models?.length ?? 0, "model"))), icon("next")],
+      () => editProvider(provider, changed),
+      { class: "row" },
+    );
+  const providers = loading(
+    () => /** @type {Promise<Provider[] | null>} */ (get("/providers", signal)),
+    (all) =>
+      all?.length
+        ? h("div", "list", all.map(row))
+        : h("p", "card muted", "None. Add your own inference server or a company proxy, and PI can use its models."),
+  );
+  return section(
+    "Custom providers",
+    button([icon("plus"), "Add provider"], () => editProvider(undefined, changed), "small"),
+    providers.element,
+  );
+}

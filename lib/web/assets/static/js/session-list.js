@@ -1,0 +1,86 @@
+// A list of sessions that keeps itself current, and how one looks in it.
+
+import { get, url } from "./api.js";
+import { h } from "./dom.js";
+import { dollars, dotted, modelName } from "./format.js";
+import { on } from "./live.js";
+import { badge, caption, since, spinner } from "./ui.js";
+
+/** @typedef {{ sessions: Session[], total: number }} Found */
+
+/**
+ * Tells of the sessions that match a query, again whenever they change. It returns the function that lists them
+ * anew, which the caller uses after changing the query.
+ * @param {{ text: string, limit: number }} query
+ * @param {(found: Found) => void} changed
+ * @param {{ signal?: AbortSignal, failed?: (error: unknown) => void }} [options]
+ */
+export function followSessions(query, changed, { signal, failed } = {}) {
+  /** @type {Found | undefined} */
+  let found;
+  /** @type {Map<string, Session>} the news since the list was asked for, which may be newer than its answer */
+  const news = new Map();
+  let asked = 0;
+  let frame = 0;
+
+  /** @param {Session} session */
+  function merge(session) {
+    const known = found?.sessions.find(({ id }) => id === session.id);
+    if (!found || (known ? known.lastSeq > session.lastSeq : query.text !== "")) return;
+    // One that is at work keeps its place, or the list would move under a finger.
+    const stays = known && (known.state !== "idle" || known.lastSeq === session.lastSeq);
+    found.sessions = stays
+      ? found.sessions.map((other) => (other === known ? session : other))
+      : [session, ...found.sessions.filter((other) => other !== known)].slice(0, query.limit);
+  }
+
+  async function list() {
+    const mine = ++asked;
+    news.clear();
+    try {
+      const answer = await get(url`/sessions?limit=${query.limit}&q=${query.text}`, signal);
+      if (mine !== asked) return;
+      found = /** @type {Found} */ (answer);
+      news.forEach(merge);
+      changed(found);
+    } catch (error) {
+      if (mine === asked) failed?.(error);
+    }
+  }
+
+  on("sessions", list, signal);
+  on(
+    "session",
+    (session) => {
+      news.set(session.id, session);
+      merge(session);
+      cancelAnimationFrame(frame);
+      frame = requestAnimationFrame(() => found && changed(found));
+    },
+    signal,
+  );
+  return list;
+}
+
+/** @param {Session} session */
+export function sessionMark(session) {
+  if (session.questions) return badge("Needs you", "warn");
+  if (session.state === "paused") return badge("Waiting");
+  if (session.state === "running" || session.background) return spinner("Working");
+  return (session.lastStatus === "failed" || session.lastStatus === "interrupted") && badge("Failed", "bad");
+}
+
+/** @param {Session} session */
+export function sessionRow(session) {
+  const detail = dotted(
+    session.workspace,
+    modelName(session),
+    session.costUsd !== undefined && dollars(session.costUsd),
+  );
+  return h(
+    "a",
+    { class: "row one-line", href: url`/sessions/${session.id}` },
+    caption(session.title || "Untitled", since(session.updatedAt), ` · ${detail}`),
+    sessionMark(session),
+  );
+}

@@ -1,0 +1,35 @@
+// The sign-in page trades a link's code for a cookie.
+
+import { Failure } from "./api.js";
+import { byId, fill } from "./dom.js";
+import { busy, problem } from "./ui.js";
+
+/** @param {string} link or only its code */
+async function signIn(link) {
+  const body = JSON.stringify({ code: link.trim().split("#").pop() });
+  const response = await fetch("/sign-in", { method: "POST", body });
+  if (!response.ok) throw new Failure(await response.json());
+  const next = new URL(new URLSearchParams(location.search).get("next") ?? "/", location.origin);
+  location.replace(next.origin === location.origin ? next : "/");
+}
+
+/** @param {string} link */
+const attempt = (link) =>
+  busy(
+    byId("form"),
+    () => signIn(link),
+    (error) => fill(byId("problem"), problem(error)),
+  );
+
+function takeCodeFromAddress() {
+  const { hash } = location;
+  history.replaceState(null, "", location.pathname + location.search);
+  if (hash) attempt(hash);
+}
+
+byId("form").addEventListener("submit", (event) => {
+  event.preventDefault();
+  attempt(/** @type {HTMLInputElement} */ (byId("link")).value);
+});
+addEventListener("hashchange", takeCodeFromAddress);
+takeCodeFromAddress();

@@ -1,0 +1,115 @@
+// A tool call: one folded line that says what ran where, and opens on its input and result.
+
+/** @import { Child } from "./dom.js" */
+import { changeOf, diff, tally } from "./diff.js";
+import { fill, h, icon } from "./dom.js";
+import { badge, spinner } from "./ui.js";
+
+/** @type {[name: RegExp, verb: string, icon: string][]} the tools that act on a machine's files */
+const onFiles = [
+  [/^(remote_bash|bash|shell|exec)$/i, "Run", "terminal"],
+  [/^(remote_edit|edit|multiedit|edit_file|apply_patch)$/i, "Edit", "edit"],
+  [/^(remote_write|write|write_file)$/i, "Write", "edit"],
+  [/^(remote_read|read|read_file|view_image)$/i, "Read", "file"],
+  [/^(remote_glob|remote_grep|glob|grep|find)$/i, "Search", "search"],
+  [/^(ls|list_directory)$/, "List", "folder"],
+];
+
+/** @type {typeof onFiles} */
+const others = [
+  [/^agent$/, "Delegate", "branch"],
+  [/^cortex_ask_user$/, "Ask", "chat"],
+  [/^cortex_plan_/, "Plan", "file"],
+  [/^send_file$/, "Send", "attach"],
+  [/^web_?fetch$/i, "Fetch", "globe"],
+  [/^web_?search$/i, "Search the web", "globe"],
+];
+
+/** A diff that is no longer than this is shown unasked. */
+const smallChange = 16;
+
+/** @param {Record<string, unknown>} input */
+function subjectOf(input) {
+  const paths = Array.isArray(input.changes) ? input.changes.map((change) => change?.path) : undefined;
+  const subject =
+    input.command ??
+    input.pattern ??
+    input.file_path ??
+    input.path ??
+    paths ??
+    input.url ??
+    input.query ??
+    input.description;
+  return [subject]
+    .flat()
+    .filter((part) => typeof part === "string")
+    .join(" ");
+}
+
+/**
+ * A line that unfolds. What is inside is built when it is first seen.
+ * @param {string} kind its class
+ * @param {Child[]} summary
+ * @param {() => (Child | Child[])[]} content
+ */
+export function fold(kind, summary, content) {
+  const body = h("div", "fold-body");
+  const element = h("details", `fold ${kind}`, h("summary", "", summary), body);
+  const redraw = () => element.open && fill(body, ...content());
+  element.addEventListener("toggle", redraw);
+  return { element, redraw };
+}
+
+/**
+ * @param {ToolUse} tool
+ * @param {Settings} settings of its session, which say where its own tools and its browser run
+ */
+export function toolCall(tool, settings) {
+  const input = tool.input ?? {};
+  const name = tool.name.replace(/^mcp__.+?__/, "");
+  const acts = onFiles.find(([pattern]) => pattern.test(tool.name));
+  const [, verb, symbol] = acts ?? others.find(([pattern]) => pattern.test(tool.name)) ?? [undefined, name, "spark"];
+  const ownPlace = acts && !tool.name.startsWith("remote_") && (settings.workspace?.split("/")[0] ?? "hub");
+  const place =
+    typeof input.device === "string" ? input.device : name.startsWith("browser_") ? settings.browser : ownPlace;
+  const change = symbol === "edit" ? changeOf(input) : [];
+  const subject = subjectOf(input);
+  const isPath = verb !== "Run" && verb !== "Search" && acts;
+
+  /** @type {string | undefined} */
+  let result;
+  let failed = false;
+  const state = h("span", "state", spinner("Running"));
+  const summary = [
+    icon(symbol),
+    h("span", "verb", verb),
+    place && badge(place, "accent"),
+    h(
+      "span",
+      { class: "subject", title: subject.slice(0, 500) },
+      isPath ? subject.split(/[/\\]/).slice(-2).join("/") : subject.slice(0, 200),
+    ),
+    change.length > 0 && tally(change),
+    state,
+  ];
+  const { element, redraw } = fold("tool", summary, () => {
+    if (change.length > 0) return [diff(change), failed && h("pre", { tabindex: 0 }, result), h("p", "path", subject)];
+    const given = verb === "Run" ? subject : tool.input && JSON.stringify(input, null, 2);
+    return [
+      given && h("pre", { class: "input", tabindex: 0 }, given),
+      result !== undefined && h("pre", { tabindex: 0 }, result || "(no output)"),
+    ];
+  });
+  element.open = verb === "Edit" && change.length > 0 && change.length <= smallChange;
+  redraw();
+
+  return {
+    element,
+    /** @param {SessionEvent} [event] its result, if it got one */
+    finish(event) {
+      [result, failed] = [event && (event.text ?? ""), event?.tool?.failed ?? false];
+      fill(state, failed && badge("Failed", "bad"), !event && badge("Cut short"));
+      redraw();
+    },
+  };
+}

@@ -1,0 +1,236 @@
+// Turns a session's events into its transcript. They may begin anywhere in the log.
+
+import { fill, h, icon } from "./dom.js";
+import { dollars, dotted, millis, span } from "./format.js";
+import { inquiryRecord } from "./inquiry.js";
+import { markdown } from "./markdown.js";
+import { aside, failure, files, note, prompt } from "./message.js";
+import { toolCall } from "./tool.js";
+import { badge, button, iconButton, spinner } from "./ui.js";
+
+/**
+ * @typedef {object} Actions what the buttons on a prompt do
+ * @property {(prompt: SessionEvent) => unknown} edit
+ * @property {(prompt: SessionEvent) => unknown} cancel
+ */
+/** @typedef {{ event: SessionEvent, element: HTMLElement, foot: HTMLElement }} Asked */
+/** @typedef {{ asked?: Asked, startedAt?: number, model?: string, cost?: number }} Turn */
+
+export class Transcript {
+  /** What has happened, in order. */
+  flow = h("div", "flow");
+  /** The prompts that wait. Each moves to the flow when its turn comes. */
+  queue = h("div", "flow");
+
+  /** @type {Map<number, Turn>} */
+  #turns = new Map();
+  /** @type {Map<string, ReturnType<typeof toolCall> & { parent?: string }>} those without a result */
+  #calls = new Map();
+  /** @type {Map<string, { body: HTMLElement, state: HTMLElement }>} */
+  #agents = new Map();
+  #settings;
+  #actions;
+
+  /**
+   * @param {Settings} settings
+   * @param {Actions} actions
+   */
+  constructor(settings, actions) {
+    this.#settings = settings;
+    this.#actions = actions;
+  }
+
+  /** @param {SessionEvent} event */
+  add(event) {
+    const element = this.#apply(event);
+    if (!element) return;
+    element.dataset.seq = String(event.seq);
+    const waiting = this.#turn(event).asked?.element;
+    if (event.parent) this.#agent(event.parent).body.append(element);
+    else if (event.type === "prompt") this.queue.append(element);
+    else if (waiting?.parentNode === this.queue) waiting.append(element);
+    else this.flow.append(element);
+  }
+
+  /**
+   * @param {SessionEvent} event
+   * @returns {HTMLElement | false | undefined} what it adds
+   */
+  #apply(event) {
+    switch (event.type) {
+      case "prompt":
+        return this.#enqueue(event);
+      case "start":
+        this.#settings = event.settings ?? this.#settings;
+        this.#turn(event).startedAt = millis(event.time);
+        return this.#dequeue(event);
+      case "text":
+        return markdown(event.markdown, event.text);
+      case "thinking":
+        return aside("Thought", event.text ?? "");
+      case "tool_call":
+      case "tool_result":
+        return event.tool && this.#tool(event, event.tool);
+      case "subagent":
+        return this.#subagent(event);
+      case "answer":
+        return event.inquiry && inquiryRecord(event.inquiry, event.markdown);
+      case "file":
+        return h("div", "stack", files(event), event.text && h("p", "said", event.text));
+      case "notice":
+        return note(event.text ?? "");
+      case "compacted":
+        return note("The conversation was summarised to make room");
+      case "usage":
+        return this.#spend(event);
+      case "settled":
+        return event.error && note(event.error.error);
+      case "end":
+        return this.#end(event);
+      default:
+        return undefined;
+    }
+  }
+
+  /** @param {SessionEvent} event */
+  #turn({ turn: number = 0 }) {
+    const turn = this.#turns.get(number) ?? {};
+    this.#turns.set(number, turn);
+    return turn;
+  }
+
+  /** @param {SessionEvent} event */
+  #enqueue(event) {
+    const foot = h(
+      "div",
+      "foot",
+      "Queued",
+      button("Cancel", () => this.#actions.cancel(event), "small quiet"),
+    );
+    const element = prompt(event, foot);
+    this.#turn(event).asked = { event, element, foot };
+    return element;
+  }
+
+  /**
+   * @param {SessionEvent} event that shows a prompt to have left the queue
+   * @returns {undefined}
+   */
+  #dequeue(event) {
+    const { asked } = this.#turn(event);
+    if (asked?.element.parentNode !== this.queue) return;
+    if (asked.event.replaces && event.type === "start") this.#putAway(asked.event.replaces);
+    const time = new Date(asked.event.time).toLocaleTimeString(undefined, { timeStyle: "short" });
+    if (event.status === "joined") fill(asked.foot, `Steered · ${time}`);
+    else
+      fill(
+        asked.foot,
+        time,
+        iconButton("edit", "Edit and retry", () => this.#actions.edit(asked.event)),
+      );
+    this.flow.append(asked.element);
+  }
+
+  /** @param {number} turn from which on the model no longer sees the conversation */
+  #putAway(turn) {
+    const first = this.#turns.get(turn)?.asked?.element;
+    const shown = [...this.flow.children];
+    const from = first ? shown.findIndex((element) => element.contains(first)) : 0;
+    const summary = h("summary", "", icon("edit"), h("span", "verb", "Replaced by an edit"));
+    this.flow.append(h("details", "fold aside", summary, h("div", "flow nested", shown.slice(from))));
+  }
+
+  /**
+   * @param {SessionEvent} event
+   * @param {ToolUse} tool
+   */
+  #tool(event, tool) {
+    const key = `${event.parent} ${tool.id}`;
+    const known = event.type === "tool_result" && this.#calls.get(key);
+    const call = known || { ...toolCall(tool, this.#settings), parent: event.parent };
+    if (event.type === "tool_call") {
+      this.#calls.set(key, call);
+    } else {
+      this.#calls.delete(key);
+      call.finish(event);
+    }
+    return !known && call.element;
+  }
+
+  /** @param {string} [parent] whose open calls will get no result */
+  #cutShort(parent) {
+    for (const [key, call] of this.#calls) {
+      if (call.parent === parent && this.#calls.delete(key)) call.finish();
+    }
+  }
+
+  /**
+   * @param {string} id
+   * @param {SessionEvent} [event] that describes it, unless that came before the first one here
+   */
+  #agent(id, event) {
+    const known = this.#agents.get(id);
+    if (known) return known;
+    const agent = { body: h("div", "flow nested"), state: h("span", "state", spinner("Running")) };
+    const summary = [
+      h("span", "verb", "Subagent"),
+      event?.agent?.role && badge(event.agent.role),
+      h("span", "subject words", event?.agent?.description),
+    ];
+    this.flow.append(
+      h(
+        "details",
+        { class: "fold tool", "data-seq": event?.seq },
+        h("summary", "", icon("branch"), summary, agent.state),
+        agent.body,
+      ),
+    );
+    this.#agents.set(id, agent);
+    return agent;
+  }
+
+  /**
+   * @param {SessionEvent} event
+   * @returns {undefined}
+   */
+  #subagent(event) {
+    if (!event.agent || event.agent.background) return; // each of its tasks has events of its own
+    const { body, state } = this.#agent(event.agent.id, event);
+    if (!event.status) {
+      body.append(aside("Task", event.text ?? ""));
+      return;
+    }
+    this.#cutShort(event.agent.id);
+    fill(state, event.status !== "completed" && (event.error ? badge("Failed", "bad") : badge("Stopped")));
+    if (event.error) body.append(failure(event.error));
+  }
+
+  /**
+   * @param {SessionEvent} event
+   * @returns {undefined}
+   */
+  #spend(event) {
+    const turn = this.#turn(event);
+    if (!event.parent) turn.model ??= event.usage?.model;
+    if (event.usage?.costUsd !== undefined) turn.cost = (turn.cost ?? 0) + event.usage.costUsd;
+  }
+
+  /** @param {SessionEvent} event */
+  #end(event) {
+    const { asked, startedAt, model, cost } = this.#turn(event);
+    const waited = asked?.element.parentNode === this.queue;
+    this.#dequeue(event);
+    if (event.status === "joined") return undefined;
+    if (!waited) this.#cutShort();
+    const took = startedAt && span((millis(event.time) - startedAt) / 1000);
+    const outcome = event.status === "stopped" && (waited ? "Cancelled" : "Stopped");
+    const retry =
+      asked && !asked.event.origin && button("Edit and retry", () => this.#actions.edit(asked.event), "small");
+    return h(
+      "div",
+      "end",
+      event.error && failure(event.error, retry),
+      h("small", "", dotted(outcome, model, cost !== undefined && dollars(cost), took)),
+    );
+  }
+}

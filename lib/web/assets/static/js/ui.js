@@ -1,0 +1,202 @@
+// The parts that every screen is made of.
+
+/** @import { Child, Children } from "./dom.js" */
+import { Failure } from "./api.js";
+import { byId, fill, h, icon } from "./dom.js";
+import { ago, capital, until } from "./format.js";
+
+/** @param {string} text of the hub's, which puts commands in backticks */
+export const prose = (text) => text.split("`").map((part, i) => (i % 2 ? h("code", "", part) : part));
+
+/**
+ * @param {"bad" | "warn" | "info"} tone
+ * @param {string} title
+ * @param {string} [advice]
+ * @param {Children} actions
+ */
+export function callout(tone, title, advice, ...actions) {
+  return h(
+    "div",
+    `callout ${tone}`,
+    h("strong", "", prose(title)),
+    advice && h("p", "", prose(advice)),
+    actions.flat().some(Boolean) && h("div", "actions", ...actions),
+  );
+}
+
+/**
+ * @param {unknown} error
+ * @param {Children} actions
+ */
+export function problem(error, ...actions) {
+  const hint = error instanceof Failure ? error.hint : undefined;
+  const text = error instanceof Error ? error.message : String(error);
+  // A message that begins with a name must keep its case.
+  const plain = /^(the|there|this|that|a|an|no|cannot|you|it)\b/.test(text);
+  return callout("bad", plain ? capital(text) : text, hint && capital(hint), ...actions);
+}
+
+/** @param {Child} message */
+export function toast(message) {
+  const toasts = byId("toasts");
+  const note = message instanceof Node ? h("div", "", message) : h("div", "toast", message);
+  toasts.append(note);
+  toasts.togglePopover(false); // showing it anew puts it above a sheet
+  toasts.togglePopover(true);
+  setTimeout(() => note.remove(), message instanceof Node ? 8000 : 3500);
+}
+
+/**
+ * Runs an action once at a time, with its control marked busy.
+ * @param {HTMLElement} control
+ * @param {() => unknown} action
+ * @param {(error: unknown) => void} [failed]
+ */
+export async function busy(control, action, failed = (error) => toast(problem(error))) {
+  if (control.ariaBusy) return;
+  control.ariaBusy = "true";
+  try {
+    await action();
+  } catch (error) {
+    if (!(error instanceof DOMException && error.name === "AbortError")) failed(error);
+  } finally {
+    control.ariaBusy = null;
+  }
+}
+
+/**
+ * @param {Child | Child[]} label
+ * @param {() => unknown} action a failure is shown
+ * @param {string | Record<string, unknown>} [attributes] or only more classes
+ */
+export function button(label, action, attributes = "") {
+  const more = typeof attributes === "string" ? { class: `button ${attributes}` } : attributes;
+  const element = h("button", { type: "button", class: "button", ...more }, label);
+  element.addEventListener("click", () => busy(element, action));
+  return element;
+}
+
+/**
+ * @param {string} name of the icon
+ * @param {string} label
+ * @param {() => unknown} action
+ */
+export const iconButton = (name, label, action) =>
+  button(icon(name), action, { class: "icon-button", "aria-label": label, title: label });
+
+/** @param {string} text */
+async function copy(text) {
+  if (!navigator.clipboard) throw new Error("Browsers copy only over HTTPS. Select the text instead.");
+  await navigator.clipboard.writeText(text);
+  toast("Copied");
+}
+
+/**
+ * @param {string} text
+ * @param {string} [label]
+ */
+export const copyButton = (text, label = "Copy") => iconButton("copy", label, () => copy(text));
+
+/**
+ * @param {string} text
+ * @param {string} [label] of its button
+ */
+export const codeBlock = (text, label) => h("div", "code", h("pre", { tabindex: 0 }, text), copyButton(text, label));
+
+/**
+ * @param {string} text
+ * @param {"good" | "bad" | "warn" | "accent" | ""} [tone]
+ */
+export const badge = (text, tone = "") => h("span", `badge ${tone}`, text);
+
+/** @param {boolean} online */
+export const dot = (online) => h("span", online ? "dot on" : "dot");
+
+/** @param {string} label */
+export const spinner = (label) => h("span", { class: "spinner", role: "img", "aria-label": label });
+
+export const skeleton = (rows = 3) =>
+  h(
+    "div",
+    { class: "skeleton", role: "img", "aria-label": "Loading" },
+    Array.from({ length: rows }, () => h("div")),
+  );
+
+/**
+ * @param {string} name of the icon
+ * @param {string} title
+ * @param {string} advice
+ * @param {Children} actions
+ */
+export const empty = (name, title, advice, ...actions) =>
+  h("div", "empty", icon(name), h("h2", "", title), h("p", "", prose(advice)), ...actions);
+
+/**
+ * @param {string} title
+ * @param {Child} action
+ * @param {Children} content
+ */
+export const section = (title, action, ...content) =>
+  h("section", "", h("div", "section-head", h("h2", "", title), action), ...content);
+
+/**
+ * The middle of a row in a list.
+ * @param {Child | Child[]} title
+ * @param {Children} detail
+ */
+export const caption = (title, ...detail) =>
+  h("span", "caption", h("span", "title", title), detail.flat().some(Boolean) && h("span", "detail", ...detail));
+
+/**
+ * @param {number} share from 0 to 1
+ * @param {string} label
+ * @param {number} [high] the share from which it looks urgent
+ */
+export function meter(share, label, high = 0.9) {
+  const percent = Math.round(Math.min(Math.max(share, 0), 1) * 100);
+  const bar = h("div", {
+    class: share >= high ? "meter high" : "meter",
+    role: "meter",
+    "aria-label": label,
+    "aria-valuenow": percent,
+  });
+  bar.style.setProperty("--share", `${percent}%`);
+  return bar;
+}
+
+/** @param {string | number} time in the past; the page keeps the words current */
+export const since = (time) => h("span", { "data-since": JSON.stringify(time) }, ago(time));
+
+/** @param {string | number} time in the future, likewise */
+export const countdown = (time) => h("span", { "data-until": JSON.stringify(time) }, until(time));
+
+export function refreshTimes() {
+  for (const [attribute, words] of /** @type {const} */ ([
+    ["data-since", ago],
+    ["data-until", until],
+  ])) {
+    for (const element of document.querySelectorAll(`[${attribute}]`)) {
+      element.textContent = words(JSON.parse(String(element.getAttribute(attribute))));
+    }
+  }
+}
+
+/**
+ * Shows a placeholder, then what read gives, or why it failed. A reload keeps what is there until it has more.
+ * @template T
+ * @param {() => Promise<T>} read
+ * @param {(value: T) => Child | Child[]} draw
+ */
+export function loading(read, draw) {
+  const element = h("div", "stack", skeleton());
+  let latest = 0;
+  async function reload() {
+    const mine = ++latest;
+    const content = await read()
+      .then(draw)
+      .catch((error) => problem(error, button("Try again", reload)));
+    if (mine === latest) fill(element, content);
+  }
+  reload();
+  return { element, reload };
+}

@@ -1,0 +1,31 @@
+// The service worker: with the hub out of reach it shows a page that says so. It keeps nothing that needs a sign-in.
+
+const worker = /** @type {ServiceWorkerGlobalScope} */ (/** @type {unknown} */ (self));
+const statics = new URL(worker.location.href).searchParams.get("static") ?? "";
+const kept = ["/offline", `${statics}css/base.css`, `${statics}css/controls.css`, `${statics}icon.svg`];
+
+async function keep() {
+  await (await caches.open(statics)).addAll(kept);
+  await worker.skipWaiting();
+}
+
+async function dropOlder() {
+  const older = (await caches.keys()).filter((name) => name !== statics);
+  await Promise.all(older.map((name) => caches.delete(name)));
+  await worker.clients.claim();
+}
+
+/** @param {string} path */
+const fromCache = async (path) => (await caches.match(path)) ?? Response.error();
+
+worker.addEventListener("install", (event) => event.waitUntil(keep()));
+worker.addEventListener("activate", (event) => event.waitUntil(dropOlder()));
+worker.addEventListener("fetch", (event) => {
+  const { request } = event;
+  const path = new URL(request.url).pathname;
+  if (request.mode === "navigate" && !path.startsWith("/api/")) {
+    event.respondWith(fetch(request).catch(() => fromCache("/offline")));
+  } else if (kept.includes(path)) {
+    event.respondWith(fetch(request).catch(() => fromCache(path)));
+  }
+});

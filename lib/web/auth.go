@@ -1,0 +1,152 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"crypto/subtle"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"rsc.io/qr"
+
+	"cortex/lib/api"
+	"cortex/lib/service"
+	"cortex/lib/web/preview"
+	"cortex/lib/wire"
+)
+
+// cookieLife is the longest that browsers allow. The store ends a sign-in sooner.
+const cookieLife = 400 * 24 * time.Hour
+
+var errSignedOut = &api.Error{
+	Status: http.StatusUnauthorized, Code: "signed-out", Message: "you are not signed in",
+	Hint: "`cortex web` prints a link for a browser, and `cortex web --token` a bearer token for a script",
+}
+
+// A visitor is who sent a request.
+type visitor struct {
+	id    string          // of the sign-in; empty for a script
+	alive context.Context // until that is revoked
+}
+
+type visitorKey struct{}
+
+func visitorOf(r *http.Request) visitor { return r.Context().Value(visitorKey{}).(visitor) }
+
+// cookieName has the port in it, or two hubs on one host would sign each other out.
+func cookieName(r *http.Request) string {
+	return preview.CookiePrefix + cmp.Or(portOf(r.Host), "sign-in")
+}
+
+func (s *server) identify(r *http.Request) (visitor, bool) {
+	if scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		token := s.config.get().token
+		return visitor{alive: s.ctx}, token != "" && subtle.ConstantTimeCompare([]byte(given), []byte(token)) == 1
+	}
+	for _, cookie := range r.CookiesNamed(cookieName(r)) {
+		if id, alive, ok := s.signIns.Check(cookie.Value); ok {
+			return visitor{id, alive}, true
+		}
+	}
+	return visitor{}, false
+}
+
+// signedIn admits a visitor for as long as they are one: revoking ends their streams too.
+func (s *server) signedIn(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		who, ok := s.identify(r)
+		switch {
+		case ok:
+			ctx, cancel := context.WithCancel(context.WithValue(r.Context(), visitorKey{}, who))
+			defer cancel()
+			defer context.AfterFunc(who.alive, cancel)()
+			next.ServeHTTP(w, r.WithContext(ctx))
+		case r.Method == http.MethodGet && !strings.HasPrefix(r.URL.Path, "/api/"):
+			http.Redirect(w, r, "/sign-in?next="+url.QueryEscape(r.URL.RequestURI()), http.StatusSeeOther)
+		default:
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			service.Fail(w, errSignedOut)
+		}
+	})
+}
+
+func (s *server) signIn(w http.ResponseWriter, r *http.Request) error {
+	var body struct{ Code string }
+	if err := service.Decode(w, r, 1<<10, &body); err != nil {
+		return err
+	}
+	secret, err := s.signIns.Redeem(body.Code, describeBrowser(r.UserAgent()))
+	if err != nil {
+		return err
+	}
+	if earlier, ok := s.identify(r); ok && earlier.id != "" {
+		_, _ = s.signIns.Revoke(earlier.id) // its cookie is being replaced, so at worst it stays on the list
+	}
+	http.SetCookie(w, &http.Cookie{
+		Name: cookieName(r), Value: secret, Path: "/", MaxAge: int(cookieLife.Seconds()),
+		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: strings.HasPrefix(r.Header.Get("Origin"), "https:"),
+	})
+	service.Reply(w, done)
+	return nil
+}
+
+// describeBrowser is enough to tell one's own apart. The order matters, as each also claims to be those after it.
+func describeBrowser(agent string) string {
+	first := func(marksAndNames ...string) string {
+		for i := 0; i < len(marksAndNames); i += 2 {
+			if strings.Contains(agent, marksAndNames[i]) {
+				return marksAndNames[i+1]
+			}
+		}
+		return ""
+	}
+	browser := first("Edg", "Edge", "Firefox", "Firefox", "FxiOS", "Firefox", "Chrome", "Chrome", "CriOS", "Chrome", "Safari", "Safari")
+	system := first("iPhone", "iPhone", "iPad", "iPad", "Android", "Android", "Windows", "Windows", "Macintosh", "macOS", "Linux", "Linux")
+	if browser == "" || system == "" {
+		return cmp.Or(wire.Shorten(agent, 60), "unknown")
+	}
+	return browser + " on " + system
+}
+
+// newLink puts the code in the fragment, which reaches neither a proxy's log nor a chat's link preview.
+func (s *server) newLink(r *http.Request) (link api.SignInLink, err error) {
+	settings := s.config.get()
+	if settings.problem != nil {
+		return link, &api.Error{Status: http.StatusServiceUnavailable, Code: api.CodeBadConfig, Message: settings.problem.Error()}
+	}
+	code, expiresAt, err := s.signIns.NewCode()
+	if err != nil {
+		return link, err
+	}
+	to := cmp.Or(settings.public, url.URL{Scheme: "http", Host: r.Host})
+	to.Path, to.Fragment = "/sign-in", code
+	picture, err := qr.Encode(to.String(), qr.L)
+	if err != nil {
+		return link, err
+	}
+	link = api.SignInLink{URL: to.String(), ExpiresAt: expiresAt, Loopback: isLoopback(to.Host)}
+	for y := range picture.Size {
+		row := []byte(strings.Repeat("0", picture.Size))
+		for x := range row {
+			if picture.Black(x, y) {
+				row[x] = '1'
+			}
+		}
+		link.QR = append(link.QR, string(row))
+	}
+	return link, nil
+}
+
+func (s *server) listSignIns(r *http.Request) ([]api.SignIn, error) {
+	list := s.signIns.List()
+	for i := range list {
+		list[i].Current = list[i].ID == visitorOf(r).id
+	}
+	return list, nil
+}
+
+func (s *server) revokeSignIn(r *http.Request) ([]api.SignIn, error) {
+	return s.signIns.Revoke(r.PathValue("id"))
+}

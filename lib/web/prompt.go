@@ -1,0 +1,133 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime/multipart"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cortex/lib/api"
+	"cortex/lib/service"
+	"cortex/lib/wire"
+)
+
+// maxPrompt has room for a prompt whose every byte JSON escapes.
+const maxPrompt = 7 * api.MaxPromptSize
+
+// A prompt names its files in two ways, neither of which is a path: as uploads, and as those of an earlier prompt.
+type prompt struct {
+	api.Prompt
+	// KeepFilesOf is the sequence number of a prompt of the session, for a retry.
+	KeepFilesOf int `json:"keepFilesOf"`
+}
+
+func (s *server) uploads() string { return s.dir.Path("tmp", "web-uploads") }
+
+// clearUploads removes those that a crash has left.
+func (s *server) clearUploads() error { return os.RemoveAll(s.uploads()) }
+
+// submit takes JSON, or a form with that as its first part and a file in each of the others.
+func (s *server) submit(w http.ResponseWriter, r *http.Request) error {
+	var p prompt
+	form, err := r.MultipartReader()
+	if err != nil {
+		err = service.Decode(w, r, maxPrompt, &p)
+	} else {
+		err = decodeFirstPart(form, &p)
+	}
+	if err != nil {
+		return err
+	}
+	if len(p.Files) > 0 || p.Origin != "" {
+		return badRequest("a prompt here has no origin, and names no files; upload them as multipart/form-data")
+	}
+	if p.KeepFilesOf != 0 {
+		earlier, err := s.event(r.Context(), p.Session, p.KeepFilesOf)
+		if p.Files = earlier.Files; err != nil {
+			return err
+		}
+	}
+	if form != nil {
+		folder := filepath.Join(s.uploads(), api.NewShortID("u"))
+		defer func() { _ = os.RemoveAll(folder) }() // the session has its own copies by then
+		if p.Files, err = receiveFiles(form, folder, p.Files); err != nil {
+			return err
+		}
+	}
+	// A browser that leaves now must not take the files from under the runner.
+	receipt, err := s.runner.Submit(context.WithoutCancel(r.Context()), p.Prompt)
+	if _, refused := errors.AsType[*api.Error](err); err != nil && !refused {
+		return &api.Error{
+			Status: http.StatusBadGateway, Code: wire.CodeUnknown, Message: "the prompt may or may not have been taken: " + err.Error(),
+			Hint: "it is safe to send it again with the same key",
+		}
+	}
+	if err == nil {
+		replyWith(w, http.StatusAccepted, receipt)
+	}
+	return err
+}
+
+func decodeFirstPart(form *multipart.Reader, p *prompt) error {
+	part, err := form.NextPart()
+	if err == nil {
+		err = json.NewDecoder(io.LimitReader(part, maxPrompt)).Decode(p)
+	}
+	if err != nil {
+		return badRequest("the form's first part must be the prompt, as JSON: %v", err)
+	}
+	return nil
+}
+
+// receiveFiles writes each part straight to disk, and adds its path to paths.
+func receiveFiles(form *multipart.Reader, folder string, paths []string) ([]string, error) {
+	for {
+		part, err := form.NextPart()
+		if errors.Is(err, io.EOF) {
+			return paths, nil
+		} else if err != nil {
+			return nil, badRequest("the upload was cut short: %v", err)
+		}
+		if len(paths) == api.MaxFiles {
+			return nil, badRequest("a prompt takes at most %d files", api.MaxFiles)
+		}
+		path := filepath.Join(folder, fmt.Sprint(len(paths)), fileName(part.FileName()))
+		if err := receiveFile(part, path); err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+}
+
+// fileName keeps the end of a long name, which says what kind of file it is.
+func fileName(given string) string {
+	const longest = 200
+	name := filepath.Base(strings.ToValidUTF8(strings.ReplaceAll(given[max(0, len(given)-longest):], "\x00", ""), ""))
+	if slices.Contains([]string{".", "..", "/"}, name) {
+		return "attachment"
+	}
+	return name
+}
+
+func receiveFile(content io.Reader, path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	size, err := io.Copy(file, io.LimitReader(content, api.MaxFileSize+1))
+	if size > api.MaxFileSize {
+		err = &api.Error{Status: http.StatusRequestEntityTooLarge, Message: fmt.Sprintf("%q is larger than %d MiB", filepath.Base(path), api.MaxFileSize>>20)}
+	}
+	return cmp.Or(err, file.Close())
+}

@@ -1,0 +1,160 @@
+package web
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"cortex/lib/api"
+	"cortex/lib/service"
+)
+
+const maxRequest = 256 << 10
+
+// pagePaths all get the same page, whose script shows the screen that the path names.
+var pagePaths = []string{
+	"/{$}", "/new", "/sessions/{id}", "/machines", "/machines/{name}", "/jobs/{id}", "/workspaces", "/usage",
+	"/settings", "/settings/accounts", "/settings/models", "/settings/sign-ins",
+}
+
+// done is the reply where there is nothing to tell.
+var done = map[string]bool{"ok": true}
+
+func (s *server) routes() http.Handler {
+	open := http.NewServeMux()
+	open.HandleFunc("GET /static/{version}/{path...}", s.pages.serveStatic)
+	open.HandleFunc("GET /manifest.webmanifest", s.pages.serveManifest)
+	open.HandleFunc("GET /worker.js", s.pages.serveWorker)
+	open.HandleFunc("GET /offline", s.pages.show("offline.html"))
+	open.HandleFunc("GET /sign-in", s.pages.show("sign-in.html"))
+	open.HandleFunc("POST /sign-in", failing(s.signIn))
+	open.Handle("/", s.signedIn(s.privateRoutes()))
+	return open
+}
+
+func (s *server) privateRoutes() http.Handler {
+	mux := http.NewServeMux()
+	for _, path := range pagePaths {
+		mux.HandleFunc("GET "+path, s.pages.show("app.html"))
+	}
+	mux.Handle("GET /m/settings/accounts", http.RedirectHandler("/settings/accounts", http.StatusFound))
+	mux.HandleFunc("GET /", s.pages.notFound)
+	mux.HandleFunc("GET /api/events", failing(s.streamEvents))
+
+	mux.HandleFunc("GET /api/sign-ins", replying(s.listSignIns))
+	mux.HandleFunc("POST /api/sign-ins/links", replying(s.newLink))
+	mux.HandleFunc("DELETE /api/sign-ins/{id}", replying(s.revokeSignIn))
+
+	mux.HandleFunc("GET /api/sessions", replying(s.listSessions))
+	mux.HandleFunc("GET /api/sessions/{id}", replying(byPath("id", s.runner.Session)))
+	mux.HandleFunc("GET /api/sessions/{id}/events", replying(s.pageOfEvents))
+	mux.HandleFunc("GET /api/sessions/{id}/files/{seq}/{index}", failing(s.serveFile))
+	mux.HandleFunc("POST /api/sessions/{id}/stop", takingFor(s.stop))
+	mux.HandleFunc("POST /api/prompts", failing(s.submit))
+	mux.HandleFunc("POST /api/selection", taking(s.runner.Choose))
+	mux.HandleFunc("GET /api/questions", replying(asking(s.questions)))
+	mux.HandleFunc("POST /api/questions/{id}/answer", takingFor(s.runner.Answer))
+
+	mux.HandleFunc("GET /api/machines", replying(asking(s.machines)))
+	mux.HandleFunc("GET /api/probe", replying(s.probe))
+	mux.HandleFunc("GET /api/jobs", replying(s.listJobs))
+	mux.HandleFunc("POST /api/jobs/{id}/kill", replying(byPath("id", s.killJob)))
+	mux.HandleFunc("GET /api/forwards", replying(asking(s.listForwards)))
+	mux.HandleFunc("POST /api/forwards", taking(s.startForward))
+	mux.HandleFunc("DELETE /api/forwards", taking(s.stopForward))
+	mux.HandleFunc("GET /api/preview", failing(s.openPreview))
+
+	s.routeWorkspaces(mux)
+
+	mux.HandleFunc("GET /api/usage", replying(describingUsage(s.runner.Usage)))
+	mux.HandleFunc("POST /api/usage/refresh", replying(describingUsage(s.runner.RefreshUsage)))
+	mux.HandleFunc("POST /api/usage/threshold", taking(s.runner.SetThreshold))
+	mux.HandleFunc("POST /api/usage/resume", taking(s.resume))
+	mux.HandleFunc("POST /api/usage/reset", taking(s.spendReset))
+	mux.HandleFunc("GET /api/costs", replying(s.costs))
+
+	mux.HandleFunc("GET /api/models", replying(s.models))
+	mux.HandleFunc("POST /api/models/default", taking(s.runner.SetDefault))
+	mux.HandleFunc("POST /api/models/favorite", taking(s.runner.SetFavorite))
+	mux.HandleFunc("GET /api/accounts", replying(asking(s.runner.AuthStatus)))
+	mux.HandleFunc("POST /api/accounts/logout", taking(s.runner.Logout))
+	mux.HandleFunc("POST /api/logins", taking(s.runner.StartLogin))
+	mux.HandleFunc("GET /api/logins/{id}", replying(s.awaitLogin))
+	mux.HandleFunc("POST /api/logins/{id}/answer", takingFor(s.runner.AnswerLogin))
+	mux.HandleFunc("POST /api/logins/{id}/cancel", replying(byPath("id", s.runner.CancelLogin)))
+	mux.HandleFunc("GET /api/providers", replying(asking(s.runner.Providers)))
+	mux.HandleFunc("POST /api/providers", taking(s.runner.AddProvider))
+	mux.HandleFunc("DELETE /api/providers/{name}", replying(byPath("name", s.runner.RemoveProvider)))
+	return mux
+}
+
+// failing sends the error that a handler returns.
+func failing(handle func(http.ResponseWriter, *http.Request) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := handle(w, r); err != nil {
+			service.Fail(w, err)
+		}
+	}
+}
+
+// replying sends its value too.
+func replying[Out any](handle func(*http.Request) (Out, error)) http.HandlerFunc {
+	return failing(func(w http.ResponseWriter, r *http.Request) error {
+		reply, err := handle(r)
+		if err == nil {
+			service.Reply(w, reply)
+		}
+		return err
+	})
+}
+
+func replyWith(w http.ResponseWriter, status int, value any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	service.Reply(w, value)
+}
+
+// asking adapts a call without arguments.
+func asking[Out any](call func(context.Context) (Out, error)) func(*http.Request) (Out, error) {
+	return func(r *http.Request) (Out, error) { return call(r.Context()) }
+}
+
+// byPath adapts a call that takes a part of the path.
+func byPath[Out any](name string, call func(context.Context, string) (Out, error)) func(*http.Request) (Out, error) {
+	return func(r *http.Request) (Out, error) { return call(r.Context(), r.PathValue(name)) }
+}
+
+// taking adapts a call that takes the request's body, which may be absent.
+func taking[In, Out any](call func(context.Context, In) (Out, error)) http.HandlerFunc {
+	return takingFor(func(ctx context.Context, _ string, body In) (Out, error) { return call(ctx, body) })
+}
+
+// takingFor is taking for a call that also takes the id in the path.
+func takingFor[In, Out any](call func(context.Context, string, In) (Out, error)) http.HandlerFunc {
+	return failing(func(w http.ResponseWriter, r *http.Request) error {
+		var body In
+		if err := decodeOptional(w, r, &body); err != nil {
+			return err
+		}
+		reply, err := call(r.Context(), r.PathValue("id"), body)
+		if err == nil {
+			service.Reply(w, reply)
+		}
+		return err
+	})
+}
+
+func decodeOptional(w http.ResponseWriter, r *http.Request, body any) error {
+	if r.ContentLength == 0 {
+		return nil
+	}
+	return service.Decode(w, r, maxRequest, body)
+}
+
+// asError is err as a reply has it.
+func asError(err error) *api.Error {
+	if e, ok := errors.AsType[*api.Error](err); ok {
+		return e
+	}
+	return &api.Error{Message: err.Error()}
+}

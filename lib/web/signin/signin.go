@@ -1,0 +1,179 @@
+// Package signin keeps the dashboard's one-time codes, and the browsers that have used one.
+package signin
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+)
+
+const (
+	codeLife = 10 * time.Minute
+	// idleLife is how long a browser may stay away.
+	idleLife = 30 * 24 * time.Hour
+	// Past these, the oldest gives way.
+	maxCodes, maxSignIns = 16, 64
+)
+
+// ErrBadCode says that a code signs nobody in.
+var ErrBadCode = &api.Error{
+	Status: http.StatusUnauthorized, Message: "this link has been used, or has expired", Hint: "run `cortex web` on the hub for another",
+}
+
+// The file has only hashes, so a copy of it admits nobody.
+type file struct {
+	Codes   []code   `json:"codes"`
+	SignIns []signIn `json:"signIns"`
+}
+
+type code struct {
+	Hash      string    `json:"hash"`
+	ExpiresAt time.Time `json:"expiresAt"`
+}
+
+type signIn struct {
+	api.SignIn
+	Hash string `json:"hash"`
+}
+
+// A Store is the one writer of its file.
+type Store struct {
+	path string
+
+	mu    sync.Mutex
+	file  file
+	lives map[string]life // by id
+}
+
+// A life ends when its sign-in does.
+type life struct {
+	context.Context
+	end func()
+}
+
+// Open reads the file, if there is one.
+func Open(path string) (*Store, error) {
+	s := &Store{path: path, lives: map[string]life{}}
+	if err := home.ReadJSON(path, &s.file); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w; deleting the file signs every browser out", err)
+	}
+	return s, nil
+}
+
+// NewCode makes a code that Redeem takes once.
+func (s *Store) NewCode() (secret string, expiresAt time.Time, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	secret, expiresAt = rand.Text(), time.Now().Add(codeLife).Round(0)
+	next := s.currentLocked()
+	next.Codes = append(next.Codes[max(0, len(next.Codes)+1-maxCodes):], code{api.HashToken(secret), expiresAt})
+	return secret, expiresAt, s.saveLocked(next)
+}
+
+// Redeem spends a code, and returns the secret of a new sign-in.
+func (s *Store) Redeem(given, browser string) (secret string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	next, wanted := s.currentLocked(), api.HashToken(given)
+	i := slices.IndexFunc(next.Codes, func(c code) bool { return c.Hash == wanted })
+	if i < 0 {
+		return "", ErrBadCode
+	}
+	secret, now := rand.Text(), time.Now().Round(0)
+	added := signIn{api.SignIn{ID: api.NewShortID("b"), Browser: browser, CreatedAt: now, UsedAt: now}, api.HashToken(secret)}
+	next.Codes, next.SignIns = slices.Delete(next.Codes, i, i+1), append(next.SignIns[max(0, len(next.SignIns)+1-maxSignIns):], added)
+	return secret, s.saveLocked(next)
+}
+
+// Check returns the id of the sign-in with that secret, and a context that ends when it is revoked.
+func (s *Store) Check(secret string) (id string, alive context.Context, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	next, wanted := s.currentLocked(), api.HashToken(secret)
+	i := slices.IndexFunc(next.SignIns, func(in signIn) bool { return in.Hash == wanted })
+	if i < 0 {
+		return "", nil, false
+	}
+	in := &next.SignIns[i]
+	if time.Since(in.UsedAt) > time.Hour {
+		in.UsedAt = time.Now().Round(0)
+		if err := s.saveLocked(next); err != nil { // a full disk must not lock out the one who can clear it
+			slog.Warn("cannot note that a sign-in was used", "error", err)
+			s.file = next
+		}
+	}
+	if _, known := s.lives[in.ID]; !known {
+		ctx, end := context.WithCancel(context.Background())
+		s.lives[in.ID] = life{ctx, end}
+	}
+	return in.ID, s.lives[in.ID].Context, true
+}
+
+// List returns the sign-ins, oldest first.
+func (s *Store) List() []api.SignIn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	list := []api.SignIn{}
+	for _, in := range s.currentLocked().SignIns {
+		list = append(list, in.SignIn)
+	}
+	return list
+}
+
+// Revoke ends the sign-in with that id, or api.AllSignIns, and returns those that it ended.
+func (s *Store) Revoke(id string) ([]api.SignIn, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	next, revoked := s.currentLocked(), []api.SignIn{}
+	next.SignIns = slices.DeleteFunc(next.SignIns, func(in signIn) bool {
+		named := id == in.ID || id == api.AllSignIns
+		if named {
+			revoked = append(revoked, in.SignIn)
+		}
+		return named
+	})
+	if id == api.AllSignIns {
+		next.Codes = nil
+	} else if len(revoked) == 0 {
+		return nil, &api.Error{Status: http.StatusNotFound, Message: fmt.Sprintf("no browser is signed in as %.80q", id), Hint: "`cortex web list` shows those that are"}
+	}
+	return revoked, s.saveLocked(next)
+}
+
+// currentLocked returns a copy without what has expired.
+func (s *Store) currentLocked() file {
+	return file{
+		Codes:   slices.DeleteFunc(slices.Clone(s.file.Codes), func(c code) bool { return time.Now().After(c.ExpiresAt) }),
+		SignIns: slices.DeleteFunc(slices.Clone(s.file.SignIns), func(in signIn) bool { return time.Since(in.UsedAt) > idleLife }),
+	}
+}
+
+// saveLocked changes nothing unless it is on disk.
+func (s *Store) saveLocked(next file) error {
+	text, err := json.Marshal(next)
+	if err == nil {
+		err = home.WriteFile(s.path, text, 0o600)
+	}
+	if err != nil {
+		return err
+	}
+	s.file = next
+	for id, life := range s.lives {
+		if !slices.ContainsFunc(next.SignIns, func(in signIn) bool { return in.ID == id }) {
+			life.end()
+			delete(s.lives, id)
+		}
+	}
+	return nil
+}

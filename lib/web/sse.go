@@ -1,0 +1,72 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const (
+	// pingEvery keeps proxies from closing a quiet stream, and lets the page notice a dead one.
+	pingEvery = 20 * time.Second
+	// stalled is how long a write may block before its reader counts as gone.
+	stalled = time.Minute
+)
+
+// An eventStream sends server-sent events from several goroutines.
+type eventStream struct {
+	end func() // called when a write fails
+
+	mu sync.Mutex
+	w  http.ResponseWriter
+}
+
+func newEventStream(w http.ResponseWriter, end func()) *eventStream {
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("X-Accel-Buffering", "no") // for nginx
+	// Without chunks the end of this process is an ordinary end of the stream, not an error in the browser.
+	w.Header().Set("Transfer-Encoding", "identity")
+	return &eventStream{w: w, end: end}
+}
+
+func (s *eventStream) send(name string, value any) { s.write("", name, value) }
+
+// sendAt also gives the place from which a reader that comes back goes on.
+func (s *eventStream) sendAt(place int64, name string, value any) {
+	s.write(fmt.Sprintf("id: %d\n", place), name, value)
+}
+
+func (s *eventStream) write(id, name string, value any) {
+	data, err := json.Marshal(value)
+	if err == nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		control := http.NewResponseController(s.w)
+		_ = control.SetWriteDeadline(time.Now().Add(stalled)) // it fails only if the write will
+		_, err = fmt.Fprintf(s.w, "%sevent: %s\ndata: %s\n\n", id, name, data)
+		err = cmp.Or(err, control.Flush())
+	}
+	if err != nil {
+		s.end()
+	}
+}
+
+func (s *eventStream) ping(ctx context.Context) {
+	for pause(ctx, pingEvery) {
+		s.send("ping", done)
+	}
+}
+
+// pause reports whether ctx has outlasted it.
+func pause(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-time.After(length):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

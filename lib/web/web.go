@@ -1,0 +1,58 @@
+// Package web is the dashboard: a page, and the HTTP API that it and scripts use.
+package web
+
+import (
+	"context"
+
+	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/service"
+	"cortex/lib/web/preview"
+	"cortex/lib/web/remote"
+	"cortex/lib/web/signin"
+)
+
+// caller is this program's name in the audit log.
+const caller = "web"
+
+type server struct {
+	ctx       context.Context // of the daemon, for what outlasts a request
+	dir       home.Dir
+	runner    *api.Runner
+	gateway   *api.Gateway
+	lifecycle *api.Lifecycle
+	devices   api.Caller
+
+	config   *config
+	pages    *pages
+	signIns  *signin.Store
+	remote   *remote.Sessions
+	previews *preview.Proxy
+	forwards forwards
+}
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, d *service.Daemon) (err error) {
+	s := &server{
+		ctx: ctx, dir: d.Home, config: &config{dir: d.Home}, forwards: forwards{hold: d.Hold},
+		runner: api.NewRunner(d.Home), gateway: api.NewGateway(d.Home), lifecycle: api.NewLifecycle(d.Home),
+	}
+	s.devices = api.Caller{Gateway: s.gateway, Name: caller}
+	s.previews = &preview.Proxy{Caller: s.devices}
+	if s.pages, err = loadPages(); err != nil {
+		return err
+	}
+	if s.signIns, err = signin.Open(d.Home.Data("web-sign-ins.json")); err != nil {
+		return err
+	}
+	if s.remote, err = remote.Open(d.Home.Data("web-workspace-sessions.json"), s.runner, s.gateway); err != nil {
+		return err
+	}
+	if err := s.clearUploads(); err != nil {
+		return err
+	}
+	return d.ServePort(ctx, s.guard(s.routes()), func() error {
+		s.signIns.List() // every request takes its lock
+		return s.config.get().problem
+	})
+}
