@@ -1,0 +1,96 @@
+// Usage, accounts and models.
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { button, hub, inspect, link, main, openTab, page, see, send, sheet, work } from "./browser.mjs";
+
+/** @param {string} name */
+const config = (name) => readFileSync(`${work}/.cortex/config/${name}`, "utf8");
+const toasts = page.locator("#toasts");
+
+export async function waitForLimit() {
+  await openTab("Sessions");
+  await link(/^Back up/, main).click();
+  await hub("limit");
+  await send("And verify them");
+  await link("See usage").waitFor();
+  await inspect("failed");
+  await link("See usage").click();
+  await see("1 conversation waiting");
+  await link(/^Back up/, main).waitFor();
+  await inspect("usage-waiting");
+  await hub("unlimit");
+  await button("Resume now").click();
+  await main.getByText("waiting").waitFor({ state: "detached" });
+}
+
+export async function spendReset() {
+  await hub("subscribe");
+  await button("Refresh").click();
+  await see("97%");
+  await page.getByLabel("Threshold of 7 days,").fill("80");
+  await page.keyboard.press("Enter");
+  await see("Saved", toasts);
+  assert.match(config("settings.json"), /"threshold": ?0\.8\b/);
+  await inspect("usage");
+
+  await button("Reset").click();
+  await see("cannot be undone", sheet);
+  await inspect("reset");
+  assert.equal(await hub("resets-spent"), "");
+  await button("Spend one").click();
+  await see("Spent a reset", toasts);
+  assert.equal(await hub("resets-spent"), "first");
+
+  await see("qwen3-coder");
+  await main.locator(".legend").scrollIntoViewIfNeeded();
+  await inspect("costs");
+  await page.getByRole("img", { name: "Cost by day" }).press("ArrowLeft");
+  await see(/^on \w+ \d+/);
+}
+
+export async function logInAndOut() {
+  await page.goto(new URL("/m/settings/accounts", page.url()).href);
+  await button(/^Log out of Claude.*API key/).waitFor();
+  await inspect("accounts");
+  await button(/^Log out of Claude.*API key/).click();
+  await button("Log out", sheet).click();
+  await sheet.waitFor({ state: "detached" });
+  assert.doesNotMatch(config(".env"), /ANTHROPIC_API_KEY/);
+
+  await button(/^Log in to Claude/)
+    .first()
+    .click();
+  await button(/API key/, sheet).click();
+  await sheet.locator("input[type=password]").fill("sk-ant-dummy-typed");
+  await inspect("login");
+  await button("Continue").click();
+  await sheet.waitFor({ state: "detached" });
+  assert.match(config(".env"), /ANTHROPIC_API_KEY=.*sk-ant-dummy-typed/);
+}
+
+export async function addProvider() {
+  await button("Add provider").click();
+  await sheet.getByLabel("Name", { exact: true }).fill("lab");
+  await sheet.getByLabel("URL").fill("http://127.0.0.1:9/v1");
+  await sheet.getByLabel("Models").fill("qwen3, llama");
+  await inspect("provider");
+  await button("Save").click();
+  await button(/^lab .*2 models/).click();
+  await button("Remove").click();
+  await button("Remove", page.getByRole("dialog", { name: "Remove lab?" })).click();
+  await see("Removed lab", toasts);
+}
+
+export async function setDefault() {
+  await link("Back").click();
+  await link(/^Models/).click();
+  await button(/^Favourite /).waitFor();
+  await main.locator("button.row").click();
+  await button(/^All models/).click();
+  await button(/^m2/, sheet).click();
+  await button("Done").click();
+  await button(/^m2 PI/, main).waitFor();
+  assert.match(config("models.json"), /"default":\s*{[^}]*"m2"/);
+  await inspect("models");
+}
