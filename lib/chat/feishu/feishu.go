@@ -77,7 +77,7 @@ func Open(env home.Env) (chat.Platform, error) {
 		BaseUrl: server, AppId: env.Get("FEISHU_APP_ID"), AppSecret: env.Get("FEISHU_APP_SECRET"), AppType: larkcore.AppTypeSelfBuilt, Logger: errorLog{},
 	}
 	larkcore.NewSerialization(config)
-	return &platform{config: config, chats: chat.NewPacer(3, 2)}, nil // a chat takes 5 in any second
+	return &platform{config: config, chats: chat.NewPacer(2.5, 2)}, nil // a chat takes 5 in any second
 }
 
 // errorLog takes the SDK's errors. At other levels it prints whole events, with what was typed into forms.

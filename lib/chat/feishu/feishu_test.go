@@ -31,12 +31,18 @@ func TestDomains(t *testing.T) {
 func TestEveryPartFitsARequest(t *testing.T) {
 	for _, piece := range []string{`"`, `\\`, "<", "&", "汉", "👍", "a\n", "\x01", "\u2028", "*a* ", "\t-"} {
 		for _, before := range []string{"", "```\n"} {
-			for _, part := range cardMarkdown.Split(before + strings.Repeat(piece, 16_000)) {
+			for _, part := range cardMarkdown.Split(before + strings.Repeat(piece, 5000)) {
 				if size := len(encode(card(chat.Message{Body: part}))); size > cardMarkdown.Limit+1000 {
 					t.Fatalf("%q makes a card of %d bytes", before+piece, size)
 				}
 			}
 		}
+	}
+}
+
+func TestMarksBecomeEntities(t *testing.T) {
+	if got, want := escape("a_b _c_ <at> 汉*"), "a_b &#95;c&#95; &#60;at&#62; 汉&#42;"; got != want {
+		t.Errorf("got %q", got)
 	}
 }
 

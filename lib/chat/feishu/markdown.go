@@ -4,20 +4,30 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"cortex/lib/chat/markup"
 )
 
-var (
-	// An underscore within a word means nothing, and is the commonest of these.
-	marks       = regexp.MustCompile("[<>&*~`|#\\[\\]\\\\]|\\b_+|_+\\b")
-	mentionTags = regexp.MustCompile(`(?i)<(\s*(?:at|person)\b)`)
-)
+var mentionTags = regexp.MustCompile(`(?i)<(\s*(?:at|person)\b)`)
 
 // escape writes marks as entities, which is the only escape that a card knows. No tag survives it.
 func escape(text string) string {
-	return marks.ReplaceAllStringFunc(text, func(found string) string { return strings.Repeat(fmt.Sprintf("&#%d;", found[0]), len(found)) })
+	var out strings.Builder
+	for i, r := range text {
+		// An underscore within a word means nothing, and is the commonest of them.
+		if strings.ContainsRune("<>&*~`|#[]\\", r) || r == '_' && (!isAlphanumeric(text, i-1) || !isAlphanumeric(text, i+1)) {
+			fmt.Fprintf(&out, "&#%d;", r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+func isAlphanumeric(text string, i int) bool {
+	return 0 <= i && i < len(text) && text[i] < utf8.RuneSelf && (unicode.IsLetter(rune(text[i])) || unicode.IsDigit(rune(text[i])))
 }
 
 // disarm is for where entities are not read. Tags should not be read there either; this makes sure.
