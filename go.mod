@@ -38,9 +38,9 @@ require (
 require (
 	github.com/gogo/protobuf v1.3.2 // indirect
 	github.com/kr/text v0.2.0 // indirect
-	github.com/larksuite/oapi-sdk-go/v3 v3.13.0 // indirect
-	github.com/slack-go/slack v0.36.0 // indirect
-	github.com/yuin/goldmark v1.8.8 // indirect
+	github.com/larksuite/oapi-sdk-go/v3 v3.13.0
+	github.com/slack-go/slack v0.36.0
+	github.com/yuin/goldmark v1.8.8
 	gopkg.in/yaml.v2 v2.4.0 // indirect
 	rsc.io/qr v0.2.0 // indirect
 )
@@ -53,7 +53,7 @@ require (
 	github.com/lufia/plan9stats v0.0.0-20211012122336-39d0f177ccd0 // indirect
 	github.com/mitchellh/colorstring v0.0.0-20190213212951-d06e56a500db // indirect
 	github.com/power-devops/perfstat v0.0.0-20260805114148-88456608a4f6 // indirect
-	github.com/rivo/uniseg v0.4.7 // indirect
+	github.com/rivo/uniseg v0.4.7
 	github.com/segmentio/asm v1.1.3 // indirect
 	github.com/segmentio/encoding v0.5.4 // indirect
 	github.com/tklauser/go-sysconf v0.4.0 // indirect
