@@ -100,6 +100,7 @@ fuzz:
 	done
 
 bench:
+	scripts/install-engines && scripts/install-bench-peers
 	CGO_ENABLED=0 go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 30m ./bench
 
 lint: $(GOLANGCI) engines

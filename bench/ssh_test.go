@@ -13,7 +13,10 @@ import (
 )
 
 // A peer is an sshd on loopback. Every host name leads there, each through a ControlMaster of its own.
-type peer struct{ config string }
+type peer struct {
+	config, key string
+	port        int
+}
 
 func startPeer(b *testing.B, userHome string) peer {
 	const sshd = "/usr/sbin/sshd"
@@ -58,7 +61,7 @@ ControlPersist 10m
 	}
 	server := exec.Command(sshd, "-D", "-f", at("sshd_config"))
 	check(b, server.Start())
-	p := peer{at("ssh_config")}
+	p := peer{at("ssh_config"), at("user"), addr.Port}
 	b.Cleanup(func() {
 		masters, _ := filepath.Glob(at("*.sock"))
 		for _, socket := range masters {

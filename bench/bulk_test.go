@@ -1,0 +1,64 @@
+package bench
+
+import (
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+)
+
+const gibibyte = 1 << 30
+
+func randomFile(b *testing.B, dir string) string {
+	file, err := os.Create(filepath.Join(dir, "gib"))
+	check(b, err)
+	_, err = io.CopyN(file, rand.NewChaCha8([32]byte{}), gibibyte)
+	check(b, err)
+	check(b, file.Sync())
+	check(b, file.Close())
+	return file.Name()
+}
+
+// compareBulk has move run each side's command in turns, and reports the memory that ours took.
+func (r rig) compareBulk(b *testing.B, ours, theirs func() *exec.Cmd, move func(*exec.Cmd) time.Duration) {
+	var times [2][]time.Duration
+	var peakKiB int64
+	for range 5 {
+		caller := ours()
+		times[0], times[1] = append(times[0], move(caller)), append(times[1], move(theirs()))
+		peakKiB = max(peakKiB, caller.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+	}
+	report(b, times[0], times[1])
+	b.ReportMetric(float64(peakKiB)*1024/1e6, "cortex-peak-MB")
+	b.ReportMetric(megabytes(b, r.box.Process.Process.Pid, "VmHWM"), "client-peak-MB")
+	b.ReportMetric(megabytes(b, pidOf(b, r.Hub, "gateway"), "VmHWM"), "gateway-peak-MB")
+}
+
+func BenchmarkCopy1GiB(b *testing.B) {
+	r := newRig(b)
+	src, dst := randomFile(b, b.TempDir()), filepath.Join(r.box.Dir, "copy")
+	r.compareBulk(b,
+		func() *exec.Cmd { return r.Command("cortex", "cp", src, "box:"+dst) },
+		func() *exec.Cmd { return r.scp(src, "box:"+dst) },
+		func(cmd *exec.Cmd) time.Duration {
+			took := timed(func() { run(b, cmd) })
+			check(b, os.Remove(dst))
+			return took
+		})
+}
+
+func BenchmarkPipe1GiB(b *testing.B) {
+	r := newRig(b)
+	src := randomFile(b, r.box.Dir)
+	r.compareBulk(b,
+		func() *exec.Cmd { return r.Command("cortex", "exec", "box", "--", "cat", src) },
+		func() *exec.Cmd { return r.ssh("box", "cat", src) },
+		func(cmd *exec.Cmd) time.Duration {
+			cmd.Stdout = struct{ io.Writer }{io.Discard} // a real pipe, read to its end
+			return timed(func() { run(b, cmd) })
+		})
+}
