@@ -111,7 +111,8 @@ lint: $(GOLANGCI) engines
 	GOOS=darwin $(GOLANGCI) run $(PORTABLE)
 	GOOS=windows $(GOLANGCI) run $(PORTABLE)
 	shellcheck .ci/run scripts/* packaging/build packaging/hubs.sh packaging/completions/cortex.bash lib/lifecycle/remote/device.sh lib/runner/browser/device.sh
-	.tools/engines/bin/node .tools/engines/node_modules/.bin/tsc
+	for project in . lib/web e2e/web; do .tools/engines/bin/node .tools/engines/node_modules/.bin/tsc -p $$project || exit; done
+	.tools/engines/bin/node .tools/mcp/node_modules/.bin/biome ci --error-on-warnings
 
 $(GOLANGCI):
 	GOBIN='$(CURDIR)/.tools/bin' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0

@@ -64,6 +64,13 @@ func startHub(t *testing.T, script string, prepare ...func(*hub, home.Dir)) *hub
 	return h
 }
 
+// in returns the hub as a subtest uses it.
+func (h *hub) in(t *testing.T) *hub {
+	own := *h
+	own.t, own.script.hub = t, &own
+	return &own
+}
+
 func (h *hub) check(err error) {
 	h.t.Helper()
 	if err != nil {

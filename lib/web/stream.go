@@ -3,27 +3,50 @@ package web
 import (
 	"context"
 	"net/http"
+	"reflect"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
 
 	"cortex/lib/api"
-	"cortex/lib/home"
-	"cortex/lib/notice"
 	"cortex/lib/wire"
 )
 
-const (
-	noticeDays, mostNotices = 7, 50
-	// lookEvery is how often what has no events of its own is looked at, and a source that failed is tried.
-	lookEvery = time.Second
-)
+const retryEvery = 2 * time.Second
 
 // A feed is one reader's stream. It has all that a page follows, as browsers open few connections to a host.
 type feed struct {
 	*server
 	*eventStream
-	asking sync.Mutex // keeps lists of questions in order
+	questionList list[shownInquiry]
+	machineList  list[api.Device]
+}
+
+// A list is sent whole, when it differs from the one before.
+type list[T any] struct {
+	name string
+	read func(context.Context) ([]T, error)
+
+	mu   sync.Mutex // keeps the versions in order
+	sent []T
+}
+
+func (l *list[T]) update(ctx context.Context, to *eventStream) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	latest, err := l.read(ctx)
+	if err == nil && !reflect.DeepEqual(latest, l.sent) {
+		l.sent = latest
+		to.send(l.name, latest)
+	}
+	return err
+}
+
+func (l *list[T]) has(matches func(T) bool) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.ContainsFunc(l.sent, matches)
 }
 
 // A source sends events until it fails. It calls well once it knows that it works.
@@ -40,8 +63,11 @@ func (s *server) streamEvents(w http.ResponseWriter, r *http.Request) error {
 	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	f := &feed{server: s, eventStream: newEventStream(w, cancel)}
-	sources := map[string]source{"sessions": f.followSessions, "machines": f.followMachines, "workspaces": f.followWorkspaces, "notices": f.followNotices}
+	f := &feed{
+		server: s, eventStream: newEventStream(w, cancel),
+		questionList: list[shownInquiry]{name: "questions", read: s.questions}, machineList: list[api.Device]{name: "machines", read: s.machines},
+	}
+	sources := map[string]source{"sessions": f.followSessions, "machines": f.followMachines, "workspaces": f.followWorkspaces, "rest": f.lookAtTheRest}
 	if session := r.URL.Query().Get("session"); session != "" {
 		sources["transcript"] = (&transcript{feed: f, session: session, after: max(after, 0)}).follow
 	} else if job := r.URL.Query().Get("job"); job != "" {
@@ -65,6 +91,9 @@ type problem struct {
 	Error  *api.Error `json:"error,omitempty"`
 }
 
+// finalCodes say that a session or a job is not there, which no second try changes.
+var finalCodes = []string{api.CodeNoSession, api.CodeUnknownDevice, api.CodeActionFailed, api.CodeUnsupported}
+
 // keep tries a source again until it is done, so that one daemon's absence leaves the rest of the page alive.
 func (f *feed) keep(ctx context.Context, name string, follow source) {
 	var told string
@@ -83,91 +112,10 @@ func (f *feed) keep(ctx context.Context, name string, follow source) {
 			told = err.Error()
 			f.send("problem", problem{name, asError(err)})
 		}
-		if !pause(ctx, 2*lookEvery) {
+		if slices.Contains(finalCodes, asError(err).Code) || !pause(ctx, retryEvery) {
 			return
 		}
 	}
 }
 
-// followSessions sends the sessions that change. A reader lists them when it is sent "sessions".
-func (f *feed) followSessions(ctx context.Context, well func()) error {
-	since := time.Now()
-	if err := f.sendQuestions(ctx); err != nil {
-		return err
-	}
-	well()
-	f.send("sessions", done)
-	asked := map[string]bool{} // the sessions with open questions
-	for session, err := range f.runner.WatchSessions(ctx) {
-		if err != nil {
-			return err
-		}
-		if session.UpdatedAt.After(since) || session.State != api.SessionIdle {
-			f.send("session", session)
-		}
-		if asked[session.ID] || session.Questions > 0 {
-			if asked[session.ID] = session.Questions > 0; f.sendQuestions(ctx) != nil {
-				break
-			}
-		}
-	}
-	return errEnded
-}
-
 var errEnded = &api.Error{Message: "a daemon of the hub has stopped sending events", Hint: "see `cortex status`"}
-
-func (f *feed) sendQuestions(ctx context.Context) error {
-	f.asking.Lock()
-	defer f.asking.Unlock()
-	open, err := f.questions(ctx)
-	if err == nil {
-		f.send("questions", open)
-	}
-	return err
-}
-
-func (f *feed) followMachines(ctx context.Context, well func()) error {
-	for e, err := range f.gateway.DeviceEvents(ctx) {
-		if err != nil {
-			return err
-		}
-		if e.Type == api.DeviceSignals {
-			continue
-		}
-		machines, err := f.machines(ctx)
-		if err != nil {
-			return err
-		}
-		well()
-		f.send("machines", machines)
-	}
-	return errEnded
-}
-
-func (f *feed) followWorkspaces(ctx context.Context, well func()) error {
-	for list, err := range f.gateway.WatchWorkspaces(ctx) {
-		if err != nil {
-			return err
-		}
-		well()
-		f.send("workspaces", list)
-	}
-	return errEnded
-}
-
-// followNotices also lists the questions again: one that belongs to no session is announced only by a notice.
-func (f *feed) followNotices(ctx context.Context, _ func()) error {
-	for sent := "none"; ; {
-		if stamp := home.Stamp(notice.Path(f.dir)); stamp != sent {
-			sent = stamp
-			notices, _ := notice.Since(f.dir, time.Now().AddDate(0, 0, -noticeDays)) // a damaged line hides no other
-			f.send("notices", append([]notice.Notice{}, notices[max(0, len(notices)-mostNotices):]...))
-			if n := len(notices); n > 0 && notices[n-1].Offer.Kind == notice.OfferAnswer {
-				_ = f.sendQuestions(ctx) // followSessions reports a runner that is away
-			}
-		}
-		if !pause(ctx, lookEvery) {
-			return nil
-		}
-	}
-}

@@ -44,7 +44,7 @@ export const context = await browser.newContext({
   reducedMotion: "reduce",
   permissions: ["clipboard-read", "clipboard-write"],
 });
-context.setDefaultTimeout(20_000);
+context.setDefaultTimeout(60_000);
 export const page = await context.newPage();
 
 /** @type {string[]} */

@@ -20,7 +20,7 @@ import {
 const log = page.getByRole("region", { name: "Conversation" });
 const message = page.getByLabel("Message");
 
-/** @returns {Promise<{ seq: number, type: string, text?: string, status?: string, files?: string[], settings?: Record<string, string> }[]>} */
+/** @returns {Promise<{ seq: number, turn?: number, type: string, text?: string, status?: string, settings?: Record<string, string> }[]>} */
 async function events() {
   const lines = await hub("cortex", "events", "--json", "--session", String(page.url().split("/").pop()));
   return lines.split("\n").map((line) => JSON.parse(line));
@@ -90,11 +90,12 @@ export async function answerQuestions() {
   await button("Answer").click();
   await see("Resume from step 400", log.getByRole("group", { name: "Plan" }));
 
-  await button("Inbox, 1 new").click();
+  await button("Inbox, 1 new").press("Enter");
   await inspect("inbox");
   await button("Approve", sheet).click();
   await see("Nothing needs you", sheet);
-  await button("Close").click();
+  await page.keyboard.press("Escape");
+  await button("Inbox").and(page.locator(":focus")).waitFor();
   await answered("Going ahead.");
   await see("Approved");
   assert.ok((await events()).some(({ type, text }) => type === "tool_result" && text?.includes("A: GPU 1")));
@@ -163,9 +164,12 @@ export async function restartDashboard() {
   await hub("kill-web");
   await hub("release", "second");
   await answered("Two.");
-  const shown = ["prompt", "text", "thinking", "tool_call", "answer", "file", "notice", "end"];
-  const wanted = (await events()).filter(({ type, status }) =>
-    type === "subagent" ? !status : shown.includes(type) && status !== "joined",
+  const shown = ["prompt", "text", "thinking", "tool_call", "answer", "file", "notice"];
+  const all = await events();
+  const begun = new Set(all.filter(({ type }) => type === "start").map(({ turn }) => turn));
+  const wanted = all.filter(
+    ({ type, status, turn }) =>
+      shown.includes(type) || (type === "subagent" && !status) || (type === "end" && begun.has(turn)),
   );
   await log.locator(`[data-seq="${wanted.at(-1)?.seq}"]`).waitFor();
   const numbers = await log.locator("[data-seq]").evaluateAll((all) => all.map((one) => Number(one.dataset.seq)));

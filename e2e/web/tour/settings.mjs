@@ -19,6 +19,10 @@ export async function waitForLimit() {
   await see("1 conversation waiting");
   await link(/^Back up/, main).waitFor();
   await inspect("usage-waiting");
+  await button(/^Inbox, \d new/).click();
+  await button("Resume now", sheet).waitFor();
+  await inspect("notices");
+  await button("Close").click();
   await hub("unlimit");
   await button("Resume now").click();
   await main.getByText("waiting").waitFor({ state: "detached" });

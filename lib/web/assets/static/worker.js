@@ -24,7 +24,9 @@ worker.addEventListener("fetch", (event) => {
   const { request } = event;
   const path = new URL(request.url).pathname;
   if (request.mode === "navigate" && !path.startsWith("/api/")) {
-    event.respondWith(fetch(request).catch(() => fromCache("/offline")));
+    const offline = () => fromCache("/offline");
+    // 502 is a proxy's word for the same.
+    event.respondWith(fetch(request).then((response) => (response.status === 502 ? offline() : response), offline));
   } else if (kept.includes(path)) {
     event.respondWith(fetch(request).catch(() => fromCache(path)));
   }

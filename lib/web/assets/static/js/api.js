@@ -9,11 +9,11 @@ export class Failure extends Error {
   }
 }
 
-/** The code of a call that may or may not have taken effect. */
-export const unknown = "unknown";
+/** @param {unknown} error of a call that then may or may not have taken effect */
+export const isUnanswered = (error) => error instanceof Failure && error.code === "unknown";
 
 const unanswered = {
-  code: unknown,
+  code: "unknown",
   error: "The hub did not answer",
   hint: "Check your connection, or run `cortex status` on the hub.",
 };

@@ -1,7 +1,7 @@
 // The box in which a prompt is written, with its attachments and its buttons.
 
 /** @import { Child } from "./dom.js" */
-import { Failure, unknown } from "./api.js";
+import { Failure, isUnanswered } from "./api.js";
 import { fill, h, icon } from "./dom.js";
 import { Draft } from "./draft.js";
 import { baseName } from "./message.js";
@@ -139,7 +139,7 @@ export class Composer {
       });
       this.#owner.sent(receipt.session);
     } catch (error) {
-      if (!(error instanceof Failure && error.code === unknown)) this.#refusal = error;
+      if (!isUnanswered(error)) this.#refusal = error;
     } finally {
       this.#sending = false;
       this.#draw();
@@ -171,7 +171,7 @@ export class Composer {
         callout(
           "info",
           "Editing an earlier message",
-          "The conversation goes on from there. What its tools did is not undone.",
+          "What its tools did is not undone.",
           button("Cancel", () => this.#cancelEdit(), "small"),
         ),
     );

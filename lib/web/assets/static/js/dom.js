@@ -55,7 +55,7 @@ export function svg(tag, attributes, ...children) {
 export const icon = (name) =>
   svg(
     "svg",
-    { class: `icon ${name}`, viewBox: "0 0 24 24", "aria-hidden": "true" },
+    { class: "icon", "data-icon": name, viewBox: "0 0 24 24", "aria-hidden": "true" },
     svg("use", { href: `#i-${name}` }),
   );
 

@@ -1,6 +1,6 @@
 // A prompt that is being written. It outlives the page, and so does the doubt whether it was sent.
 
-import { Failure, newKey, post, unknown } from "./api.js";
+import { isUnanswered, newKey, post } from "./api.js";
 import { recall, recallFiles, remember, rememberFiles } from "./storage.js";
 
 /**
@@ -71,7 +71,7 @@ export class Draft {
       return /** @type {{ session: string }} */ (receipt);
     } catch (error) {
       // A refusal of the second try says nothing of the first.
-      if (error instanceof Failure && error.code !== unknown) this.update({ sent: doubtful });
+      if (!isUnanswered(error)) this.update({ sent: doubtful });
       throw error;
     }
   }

@@ -37,6 +37,9 @@ export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 /** @param {string} text */
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+/** @param {string} text of the hub's, which keeps its case if it may begin with a name */
+export const sentence = (text) => (/^(the|there|this|that|an?|no|cannot|you|its?) /.test(text) ? capital(text) : text);
+
 const titles = new Map(
   Object.entries({
     claude: "Claude Code",

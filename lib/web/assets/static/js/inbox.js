@@ -2,7 +2,7 @@
 
 import { post, url } from "./api.js";
 import { fill, h } from "./dom.js";
-import { capital, millis } from "./format.js";
+import { capital, millis, sentence } from "./format.js";
 import { sheet } from "./forms.js";
 import { inquiryCards } from "./inquiry.js";
 import { hub, watch } from "./live.js";
@@ -46,7 +46,7 @@ function noticeRow(notice) {
     h("small", "", `${capital(notice.source)} · `, since(notice.time)),
     offerButton(notice.offer),
   );
-  return h("div", "row notice", h("p", "", prose(notice.text)), foot);
+  return h("div", "row notice", h("p", "", prose(sentence(notice.text))), foot);
 }
 
 /** @param {() => void} seen */

@@ -113,6 +113,7 @@ export function follow(query, signal) {
 }
 
 on("hello", () => {
+  if (failures > 0) dispatchEvent(new Event("reconnected"));
   failures = 0;
   raise("link", "live");
 });

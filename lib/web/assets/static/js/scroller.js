@@ -14,6 +14,7 @@ export function scroller(label, content, signal) {
   const region = h("div", { class: "scroller", role: "region", "aria-label": label, tabindex: 0 }, content);
   const jump = button(icon("down"), toEnd, { class: "round jump", "aria-label": "Jump to the end", hidden: true });
   let top = 0;
+  let unfolded = Number.NEGATIVE_INFINITY;
   const fromEnd = () => region.scrollHeight - region.clientHeight - region.scrollTop;
 
   function toEnd() {
@@ -30,7 +31,6 @@ export function scroller(label, content, signal) {
   region.addEventListener("click", ({ target }) => {
     if (/** @type {Element} */ (target).closest("summary")) unfolded = performance.now();
   });
-  let unfolded = Number.NEGATIVE_INFINITY;
   const sizes = new ResizeObserver(() => {
     if (performance.now() - unfolded < 300) jump.hidden = fromEnd() < nearEnd;
     else if (jump.hidden) toEnd();

@@ -22,25 +22,26 @@ function drawTabs() {
   fill(byId("tabs"), links);
 }
 
-function drawStatus() {
-  const online = hub.machines?.filter((machine) => machine.online).length ?? 0;
-  const label = `${online} of ${hub.machines?.length} machines online`;
-  const news = unseen();
-  fill(
-    byId("status"),
-    hub.machines &&
-      h(
-        "a",
-        { class: "chip", href: "/machines", title: label },
-        dot(online > 0 && hub.link === "live"),
-        `${online} online`,
-      ),
-    button([icon("bell"), news > 0 && h("span", "count", news > 9 ? "9+" : news)], () => openInbox(drawStatus), {
-      class: "icon-button",
-      "aria-label": news > 0 ? `Inbox, ${news} new` : "Inbox",
-      "data-key": "inbox",
-    }),
-  );
+function followMachines() {
+  const chip = h("a", { class: "chip", href: "/machines" });
+  watch(["machines", "link"], () => {
+    const online = hub.machines?.filter((machine) => machine.online).length ?? 0;
+    fill(chip, dot(online > 0 && hub.link === "live"), `${online} online`);
+    chip.hidden = !hub.machines;
+    chip.title = `${online} of ${hub.machines?.length} machines`;
+  });
+  return chip;
+}
+
+function followInbox() {
+  const bell = button("", () => openInbox(draw), { class: "icon-button", title: "Inbox" });
+  function draw() {
+    const news = unseen();
+    fill(bell, icon("bell"), news > 0 && h("span", "count", news > 9 ? "9+" : news));
+    bell.ariaLabel = news > 0 ? `Inbox, ${news} new` : "Inbox";
+  }
+  watch(["notices", "questions"], draw);
+  return bell;
 }
 
 function followRecent() {
@@ -98,7 +99,7 @@ function followTrouble() {
 
 export function startShell() {
   addEventListener("shown", drawTabs);
-  watch(["machines", "notices", "questions", "link"], drawStatus);
+  fill(byId("status"), followMachines(), followInbox());
   followRecent();
   followTrouble();
 }

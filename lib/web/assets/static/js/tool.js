@@ -17,13 +17,13 @@ const onFiles = [
 
 /** @type {typeof onFiles} */
 const others = [
-  [/^agent$/, "Delegate", "branch"],
-  [/^cortex_ask_user$/, "Ask", "chat"],
-  [/^cortex_plan_/, "Plan", "file"],
-  [/^send_file$/, "Send", "attach"],
+  [/^cortex_plan_enter$/, "Start planning", "file"],
   [/^web_?fetch$/i, "Fetch", "globe"],
   [/^web_?search$/i, "Search the web", "globe"],
 ];
+
+/** These have events of their own, which show them better. The call appears only if it fails. */
+const selfEvident = ["agent", "cortex_ask_user", "cortex_plan_exit", "send_file"];
 
 /** A diff that is no longer than this is shown unasked. */
 const smallChange = 16;
@@ -75,6 +75,7 @@ export function toolCall(tool, settings) {
   const change = symbol === "edit" ? changeOf(input) : [];
   const subject = subjectOf(input);
   const isPath = verb !== "Run" && verb !== "Search" && acts;
+  const brief = isPath ? subject.split(/[/\\]/).slice(-2).join("/") : subject.slice(0, 200);
 
   /** @type {string | undefined} */
   let result;
@@ -84,16 +85,13 @@ export function toolCall(tool, settings) {
     icon(symbol),
     h("span", "verb", verb),
     place && badge(place, "accent"),
-    h(
-      "span",
-      { class: "subject", title: subject.slice(0, 500) },
-      isPath ? subject.split(/[/\\]/).slice(-2).join("/") : subject.slice(0, 200),
-    ),
+    h("span", { class: "subject", title: subject.slice(0, 500) }, brief),
     change.length > 0 && tally(change),
     state,
   ];
   const { element, redraw } = fold("tool", summary, () => {
-    if (change.length > 0) return [diff(change), failed && h("pre", { tabindex: 0 }, result), h("p", "path", subject)];
+    if (change.length > 0)
+      return [diff(change), failed && h("pre", { tabindex: 0 }, result), brief !== subject && h("p", "path", subject)];
     const given = verb === "Run" ? subject : tool.input && JSON.stringify(input, null, 2);
     return [
       given && h("pre", { class: "input", tabindex: 0 }, given),
@@ -101,6 +99,7 @@ export function toolCall(tool, settings) {
     ];
   });
   element.open = verb === "Edit" && change.length > 0 && change.length <= smallChange;
+  element.hidden = selfEvident.includes(tool.name);
   redraw();
 
   return {
@@ -108,6 +107,7 @@ export function toolCall(tool, settings) {
     /** @param {SessionEvent} [event] its result, if it got one */
     finish(event) {
       [result, failed] = [event && (event.text ?? ""), event?.tool?.failed ?? false];
+      element.hidden &&= !failed;
       fill(state, failed && badge("Failed", "bad"), !event && badge("Cut short"));
       redraw();
     },

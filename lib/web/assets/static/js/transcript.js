@@ -121,13 +121,13 @@ export class Transcript {
     if (asked?.element.parentNode !== this.queue) return;
     if (asked.event.replaces && event.type === "start") this.#putAway(asked.event.replaces);
     const time = new Date(asked.event.time).toLocaleTimeString(undefined, { timeStyle: "short" });
-    if (event.status === "joined") fill(asked.foot, `Steered · ${time}`);
-    else
-      fill(
-        asked.foot,
-        time,
-        iconButton("edit", "Edit and retry", () => this.#actions.edit(asked.event)),
-      );
+    const edit =
+      event.status !== "joined" && iconButton("edit", "Edit and retry", () => this.#actions.edit(asked.event));
+    fill(
+      asked.foot,
+      dotted(event.status === "joined" && "Steered", event.status === "stopped" && "Cancelled", time),
+      edit,
+    );
     this.flow.append(asked.element);
   }
 
@@ -172,11 +172,7 @@ export class Transcript {
     const known = this.#agents.get(id);
     if (known) return known;
     const agent = { body: h("div", "flow nested"), state: h("span", "state", spinner("Running")) };
-    const summary = [
-      h("span", "verb", "Subagent"),
-      event?.agent?.role && badge(event.agent.role),
-      h("span", "subject words", event?.agent?.description),
-    ];
+    const summary = [h("span", "verb", "Subagent"), h("span", "subject words", event?.agent?.description)];
     this.flow.append(
       h(
         "details",
@@ -197,7 +193,7 @@ export class Transcript {
     if (!event.agent || event.agent.background) return; // each of its tasks has events of its own
     const { body, state } = this.#agent(event.agent.id, event);
     if (!event.status) {
-      body.append(aside("Task", event.text ?? ""));
+      body.append(aside(`Task for ${event.agent.role}`, event.text ?? ""));
       return;
     }
     this.#cutShort(event.agent.id);
@@ -220,10 +216,10 @@ export class Transcript {
     const { asked, startedAt, model, cost } = this.#turn(event);
     const waited = asked?.element.parentNode === this.queue;
     this.#dequeue(event);
-    if (event.status === "joined") return undefined;
+    if (event.status === "joined" || (waited && !event.error)) return undefined;
     if (!waited) this.#cutShort();
-    const took = startedAt && span((millis(event.time) - startedAt) / 1000);
-    const outcome = event.status === "stopped" && (waited ? "Cancelled" : "Stopped");
+    const seconds = startedAt ? (millis(event.time) - startedAt) / 1000 : 0;
+    const [outcome, took] = [event.status === "stopped" && "Stopped", seconds >= 1 && span(seconds)];
     const retry =
       asked && !asked.event.origin && button("Edit and retry", () => this.#actions.edit(asked.event), "small");
     return h(

@@ -3,7 +3,7 @@
 /** @import { Child, Children } from "./dom.js" */
 import { Failure } from "./api.js";
 import { byId, fill, h, icon } from "./dom.js";
-import { ago, capital, until } from "./format.js";
+import { ago, capital, sentence, until } from "./format.js";
 
 /** @param {string} text of the hub's, which puts commands in backticks */
 export const prose = (text) => text.split("`").map((part, i) => (i % 2 ? h("code", "", part) : part));
@@ -31,16 +31,14 @@ export function callout(tone, title, advice, ...actions) {
 export function problem(error, ...actions) {
   const hint = error instanceof Failure ? error.hint : undefined;
   const text = error instanceof Error ? error.message : String(error);
-  // A message that begins with a name must keep its case.
-  const plain = /^(the|there|this|that|a|an|no|cannot|you|it)\b/.test(text);
-  return callout("bad", plain ? capital(text) : text, hint && capital(hint), ...actions);
+  return callout("bad", sentence(text), hint && capital(hint), ...actions);
 }
 
 /** @param {Child} message */
 export function toast(message) {
   const toasts = byId("toasts");
   const note = message instanceof Node ? h("div", "", message) : h("div", "toast", message);
-  toasts.append(note);
+  fill(toasts, note);
   toasts.togglePopover(false); // showing it anew puts it above a sheet
   toasts.togglePopover(true);
   setTimeout(() => note.remove(), message instanceof Node ? 8000 : 3500);
@@ -190,11 +188,15 @@ export function refreshTimes() {
 export function loading(read, draw) {
   const element = h("div", "stack", skeleton());
   let latest = 0;
+  /** @param {unknown} error */
+  function failed(error) {
+    addEventListener("reconnected", () => element.isConnected && reload(), { once: true });
+    return problem(error, button("Try again", reload, "small"));
+  }
+  /** @returns {Promise<void>} */
   async function reload() {
     const mine = ++latest;
-    const content = await read()
-      .then(draw)
-      .catch((error) => problem(error, button("Try again", reload)));
+    const content = await read().then(draw).catch(failed);
     if (mine === latest) fill(element, content);
   }
   reload();

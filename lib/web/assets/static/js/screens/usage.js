@@ -1,6 +1,6 @@
 // Each provider's limits and spending, the work that waits for it, and its reserve resets.
 
-import { get, newKey, post, url } from "../api.js";
+import { get, isUnanswered, newKey, post, url } from "../api.js";
 import { fill, h, icon } from "../dom.js";
 import { capital, count, dollars, millis } from "../format.js";
 import { confirmFirst } from "../forms.js";
@@ -91,7 +91,7 @@ function throttleNote({ provider, throttle, heldBy = [] }, changed) {
     h(
       "div",
       "list",
-      all.map((one) => one.status === "fulfilled" && sessionRow(one.value)),
+      all.map((one) => one.status === "fulfilled" && sessionRow({ ...one.value, state: "paused" })),
     ),
   );
   return [note, sessions.element];
@@ -168,7 +168,8 @@ export function usageScreen({ signal }) {
     await providers.reload();
   }
   const refresh = button([icon("refresh"), "Refresh"], readAccounts, "small");
-  busy(refresh, readAccounts, (error) => fill(trouble, problem(error)));
+  // Of a hub that does not answer, the list itself tells.
+  busy(refresh, readAccounts, (error) => fill(trouble, !isUnanswered(error) && problem(error)));
   // A throttle that begins or ends raises a notice.
   on("notices", providers.reload, signal);
   return h("div", "screen", section("Limits", refresh, trouble, providers.element), costSection(signal));

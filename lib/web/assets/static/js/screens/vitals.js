@@ -1,7 +1,7 @@
 // What a probe found on a machine, or why it is offline.
 
 import { h } from "../dom.js";
-import { dotted, span, titled } from "../format.js";
+import { dotted, sentence, span, titled } from "../format.js";
 import { callout, meter } from "../ui.js";
 
 /**
@@ -81,7 +81,7 @@ export function summary({ online, platform, arch }, probe) {
 export function whyOffline({ name, offlineReason }) {
   return callout(
     "warn",
-    offlineReason || "Its client is not connected",
+    sentence(offlineReason || "its client is not connected"),
     `\`cortex client logs --device ${name}\` on the hub may say more.`,
   );
 }

@@ -1,0 +1,188 @@
+package web
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"strings"
+	"testing"
+
+	"cortex/lib/api"
+	"cortex/lib/setup"
+)
+
+const get, post, del = http.MethodGet, http.MethodPost, http.MethodDelete
+
+// signIn uses a new link as a browser would, and returns that browser.
+func (c client) signIn() (client, *http.Cookie) {
+	c.t.Helper()
+	_, code, _ := strings.Cut(c.cortex("web"), "#")
+	cookie, err := http.ParseSetCookie(c.want(200, post, "/sign-in", map[string]string{"code": code}).Get("Set-Cookie"))
+	c.check(err)
+	return c.with("Cookie", cookie.Name+"="+cookie.Value), cookie
+}
+
+func TestAccess(t *testing.T) {
+	t.Parallel()
+	shared := startHub(t, "")
+	for _, part := range []struct {
+		name string
+		test func(*hub)
+	}{
+		{"a link works once", linkWorksOnce}, {"routes need a sign-in", routesNeedSignIn}, {"revoking", revoking},
+		{"other origins and names", otherOriginsAndNames}, {"behind a proxy", behindProxy}, {"previews", previews}, {"a new token", newToken},
+	} {
+		t.Run(part.name, func(t *testing.T) { part.test(shared.in(t)) })
+	}
+}
+
+func linkWorksOnce(h *hub) {
+	link := decode[api.SignInLink](h, h.cortex("web", "--json"))
+	page, code, _ := strings.Cut(link.URL, "#")
+	if page != h.url+"/sign-in" || !link.Loopback || len(link.QR) < 21 {
+		h.t.Errorf("the link is %+v", link)
+	}
+	h.stranger().want(401, post, "/sign-in", map[string]string{"code": ""})
+	h.killWeb()
+	set := h.stranger().with("User-Agent", "Mozilla/5.0 (iPhone) Version/18 Safari/604.1").want(200, post, "/sign-in", map[string]string{"code": code}).Get("Set-Cookie")
+	h.holds(set, "HttpOnly", "SameSite=Lax")
+	h.holds(h.stranger().want(401, post, "/sign-in", map[string]string{"code": code}).text, "cortex web")
+	h.holds(h.cortex("web", "list"), "Safari on iPhone")
+
+	cookie, _, _ := strings.Cut(set, ";")
+	h.killWeb()
+	h.stranger().with("Cookie", cookie).want(200, get, "/api/sessions", nil)
+	stored, err := os.ReadFile(h.Home.Data("web-sign-ins.json"))
+	h.check(err)
+	if _, secret, _ := strings.Cut(cookie, "="); strings.Contains(string(stored)+h.Log(), secret) {
+		h.t.Error("a cookie's secret is on disk")
+	}
+}
+
+func routesNeedSignIn(h *hub) {
+	for _, outsider := range []client{h.stranger(), h.stranger().with("Authorization", "Bearer wrong"), h.stranger().with("Authorization", "Bearer ")} {
+		for _, path := range []string{"/", "/sessions/x", "/m/settings/accounts", "/nothing"} {
+			h.holds(outsider.want(303, get, path, nil).Get("Location"), "/sign-in?next=")
+		}
+		for _, path := range []string{"events", "sessions", "sessions/x/files/1/0", "preview", "remote-workspace", "sign-ins", "nothing"} {
+			outsider.want(401, get, "/api/"+path, nil)
+		}
+		for _, path := range []string{"prompts", "sign-ins/links", "remote-workspace/pairing", "usage/reset"} {
+			outsider.want(401, post, "/api/"+path, nil)
+		}
+	}
+	page := h.stranger().want(200, get, "/sign-in", nil)
+	h.holds(page.Get("Content-Security-Policy"), "default-src 'none'", "script-src 'self';", "frame-ancestors 'none'")
+	h.stranger().want(200, get, "/static/old/css/base.css", nil)
+	h.stranger().want(404, get, "/static/old/css/", nil)
+	h.holds(h.script.want(302, get, "/m/settings/accounts", nil).Get("Location"), "/settings/accounts")
+}
+
+func revoking(h *hub) {
+	first, _ := h.stranger().signIn()
+	second, _ := h.stranger().signIn()
+	events := first.follow("")
+	events.until("hello", "")
+	for _, in := range decode[[]api.SignIn](h, first.want(200, get, "/api/sign-ins", nil).text) {
+		if in.Current {
+			h.cortex("web", "revoke", in.ID)
+		}
+	}
+	if data := events.next("nothing"); data != "" {
+		h.t.Errorf("the stream went on with %s", data)
+	}
+	first.want(401, get, "/api/sessions", nil)
+	second.want(200, get, "/api/sessions", nil)
+
+	_, unused, _ := strings.Cut(h.cortex("web"), "#")
+	h.cortex("web", "revoke", "--all")
+	second.want(401, get, "/api/sessions", nil)
+	second.want(401, post, "/sign-in", map[string]string{"code": unused})
+}
+
+func otherOriginsAndNames(h *hub) {
+	browser, _ := h.stranger().signIn()
+	browser.with("Origin", h.url).with("Sec-Fetch-Site", "same-origin").want(200, post, "/api/sign-ins/links", nil)
+	for _, origin := range []string{"https://other.example", "http://127.0.0.1:1", "null"} {
+		browser.with("Origin", origin).want(403, post, "/api/sign-ins/links", nil)
+		browser.with("Origin", origin).want(403, get, "/api/sessions", nil)
+		browser.with("Origin", origin).want(403, post, "/sign-in", nil)
+	}
+	for _, site := range []string{"same-site", "cross-site"} {
+		other := browser.with("Sec-Fetch-Site", site)
+		other.want(403, get, "/api/sessions", nil)
+		other.with("Sec-Fetch-Mode", "navigate").want(403, get, "/api/preview?device=hub&port=1", nil)
+		other.with("Sec-Fetch-Mode", "navigate").want(200, get, "/usage", nil)
+	}
+	for _, name := range []string{"other.example", "localhost.other.example:3004", "other.localhost"} {
+		h.holds(h.script.with("Host", name).want(403, get, "/sign-in", nil).text, setup.WebURLVariable)
+	}
+	h.script.with("Host", "localhost:9999").want(200, get, "/api/sessions", nil) // as through ssh -L
+}
+
+func behindProxy(h *hub) {
+	h.check(h.Home.SetEnv(setup.WebURLVariable, "HTTPS://Hub.Example:443/"))
+	h.holds(h.cortex("web"), "https://hub.example/sign-in#")
+	phone, cookie := h.stranger().with("Host", "hub.example").with("Origin", "https://hub.example").signIn()
+	if !cookie.Secure {
+		h.t.Error("the cookie could be sent in the clear")
+	}
+	h.holds(phone.want(409, get, "/api/preview?device=hub&port=1", nil).text, setup.WebPreviewVariable)
+
+	// A bad edit leaves the last good settings in use.
+	for variable, bad := range map[string]string{setup.WebURLVariable: "hub.example/cortex", setup.WebPreviewVariable: "https://hub.example"} {
+		env, err := h.Home.Env()
+		h.check(err)
+		h.check(h.Home.SetEnv(variable, bad))
+		h.holds(phone.want(503, post, "/api/sign-ins/links", nil).text, variable)
+		h.holds(h.cortex("status"), variable)
+		h.check(h.Home.SetEnv(variable, env[variable]))
+	}
+}
+
+func previews(h *hub) {
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Add("Set-Cookie", "cortex-web-sign-in=planted")
+		w.Header().Add("Set-Cookie", "theirs=2")
+		w.Header().Set("Location", "http://"+r.Host+"/next")
+		_, _ = io.WriteString(w, r.Host+" "+r.URL.Path+" "+r.Header.Get("Cookie"))
+	}))
+	defer site.Close()
+	port := site.Listener.Addr().(*net.TCPAddr).Port
+	h.check(h.Home.SetEnv(setup.WebURLVariable, "https://hub.example"))
+
+	for dashboard, pattern := range map[string]string{"127.0.0.1:3004": "", "hub.example": "https://hub.example:8443", "HUB.example": "https://*.preview.example"} {
+		h.check(h.Home.SetEnv(setup.WebPreviewVariable, pattern))
+		browser, signIn := h.stranger().with("Host", dashboard).signIn()
+		entry, err := url.Parse(browser.want(303, get, fmt.Sprint("/api/preview?device=hub&port=", port), nil).Get("Location"))
+		if h.check(err); strings.EqualFold(entry.Host, dashboard) {
+			h.t.Fatalf("the preview is at the dashboard's own %s", entry)
+		}
+		tab := browser.with("Host", entry.Host)
+		tab.want(401, get, "/api/sessions", nil)
+		admitted, _, _ := strings.Cut(tab.want(303, get, entry.RequestURI(), nil).Get("Set-Cookie"), ";")
+		tab.want(401, get, entry.RequestURI(), nil)
+
+		tab = tab.with("Cookie", fmt.Sprintf("%s=%s; theirs=1; %s", signIn.Name, signIn.Value, admitted))
+		page := tab.want(200, get, "/api/sessions", nil)
+		got := fmt.Sprint(page.text, page.Values("Set-Cookie"), page.Get("Location"))
+		if want := fmt.Sprintf("localhost:%d /api/sessions theirs=1[theirs=2]%s://%s/next", port, entry.Scheme, entry.Host); got != want {
+			h.t.Errorf("got %s, want %s", got, want)
+		}
+		h.cortex("web", "revoke", "--all")
+		tab.want(401, get, "/", nil)
+	}
+	h.script.want(400, get, "/api/preview?device=hub&port=70000", nil)
+	h.script.want(404, post, "/api/forwards", map[string]any{"device": "nowhere", "port": port})
+}
+
+func newToken(h *hub) {
+	h.check(h.Home.SetEnv(setup.WebTokenVariable, ""))
+	h.script.want(401, get, "/api/sessions", nil)
+	h.stranger().with("Authorization", "Bearer ").want(401, get, "/api/sessions", nil)
+	h.stranger().with("Authorization", "Bearer "+h.cortex("web", "--token")).want(200, get, "/api/sessions", nil)
+}
