@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"flag"
 	"strconv"
@@ -12,7 +11,6 @@ import (
 	"cortex/lib/home"
 	"cortex/lib/machines"
 	"cortex/lib/setup"
-	"cortex/lib/systemd"
 )
 
 const allowPlainHelp = "admit unencrypted ws:// from other machines, as older clients need"
@@ -22,9 +20,10 @@ func initCommand(dir home.Dir) *ffcli.Command {
 	listen := flags.String("listen", "", "the `address` that devices connect to (at first "+setup.DefaultAddr+")")
 	allowPlain := flags.Bool("allow-plain", false, allowPlainHelp)
 	mcpAddr := flags.String("mcp-addr", "", "the loopback `address` that MCP clients connect to (at first "+setup.DefaultMCPAddr+")")
+	webAddr := flags.String("web-addr", "", "the `address` of the dashboard (at first "+setup.DefaultWebAddr+")")
 	return &ffcli.Command{
 		Name:       "init",
-		ShortUsage: "cortex init [--listen ADDR] [--allow-plain] [--mcp-addr ADDR]",
+		ShortUsage: "cortex init [--listen ADDR] [--allow-plain] [--web-addr ADDR] [--mcp-addr ADDR]",
 		ShortHelp:  `set up a hub with this machine as the device "hub"; safe to repeat`,
 		FlagSet:    flags,
 		Exec: noOperands(func(ctx context.Context) error {
@@ -45,6 +44,17 @@ func initCommand(dir home.Dir) *ffcli.Command {
 					return usagef("--mcp-addr: systemd cannot listen on port 0; name one, as in %s", setup.DefaultMCPAddr)
 				}
 				settings[setup.MCPAddrVariable] = addr
+			}
+			if *webAddr != "" {
+				addr, err := setup.ParseWebAddr(*webAddr)
+				if err != nil {
+					return usagef("--web-addr: %w", err)
+				}
+				if strings.HasSuffix(addr, ":0") {
+					return usagef("--web-addr: systemd cannot listen on port 0; name one, as in %s", setup.DefaultWebAddr)
+				}
+				warnIfExposed(addr)
+				settings[setup.WebAddrVariable] = addr
 			}
 			flags.Visit(func(f *flag.Flag) {
 				if f.Name == "allow-plain" {
@@ -76,6 +86,9 @@ func initHome(dir home.Dir, settings map[string]string) error {
 	if _, err := setup.MCPToken(dir); err != nil {
 		return err
 	}
+	if env, _ := dir.Env(); settings[setup.AddrVariable] == "" && setup.InheritedAddr(env) != "" { // Token has read it
+		settings[setup.AddrVariable] = setup.InheritedAddr(env)
+	}
 	for key, value := range settings {
 		if err := dir.SetEnv(key, value); err != nil {
 			return err
@@ -90,32 +103,4 @@ func initHome(dir home.Dir, settings map[string]string) error {
 	}
 	say("note: an agent on this hub has your shell here and on every device, and runs its tools without asking, also as root")
 	return nil
-}
-
-func initUnits(ctx context.Context, dir home.Dir) error {
-	env, err := dir.Env()
-	if err != nil {
-		return err
-	}
-	addr, err := setup.ParseAddr(cmp.Or(env.Get(setup.AddrVariable), setup.DefaultAddr))
-	if err != nil {
-		return err
-	}
-	mcpAddr, err := setup.MCPAddr(env)
-	if err != nil {
-		return err
-	}
-	folder, err := setup.Units(dir, addr, mcpAddr)
-	if folder == "" {
-		return err
-	}
-	say("wrote the units' settings to %s", folder)
-	manager, err := systemd.Connect(ctx)
-	if err != nil {
-		say("no systemd answers for this user; start the hub with `cortex up`")
-		return nil
-	}
-	defer manager.Close()
-	say("start the hub with `systemctl --user enable --now %s`; `loginctl enable-linger` keeps it up after you log out", systemd.Target)
-	return manager.Reload(ctx)
 }

@@ -35,6 +35,9 @@ func dispatch(ctx context.Context, args []string) error {
 			return usagef("unknown command %q; `cortex -h` lists them", args[0])
 		},
 	}
+	if len(args) > 0 && args[0] == completeVerb {
+		return printCompletions(root, dir, args[1:])
+	}
 	if err := root.Parse(args); errors.Is(err, flag.ErrHelp) {
 		return nil
 	} else if err != nil {
@@ -49,7 +52,7 @@ func deviceCommands(dir home.Dir) []*ffcli.Command {
 }
 
 func hubCommands(dir home.Dir) []*ffcli.Command {
-	return []*ffcli.Command{initCommand(dir), upCommand(dir), statusCommand(dir), metricsCommand(dir), notifyCommand(dir), versionCommand()}
+	return []*ffcli.Command{initCommand(dir), upCommand(dir), statusCommand(dir), doctorCommand(dir), webCommand(dir), metricsCommand(dir), notifyCommand(dir), versionCommand()}
 }
 
 // caller is this program's name in the audit log.

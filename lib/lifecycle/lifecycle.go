@@ -37,6 +37,7 @@ func Run(ctx context.Context, d *service.Daemon, options Options) error {
 	routes := http.NewServeMux()
 	routes.HandleFunc("POST /v1/tasks", tasks.serveTask)
 	routes.HandleFunc("POST /v1/answers", tasks.serveAnswer)
+	routes.HandleFunc("GET /v1/reach/{device}", f.serveReach)
 	routes.HandleFunc("GET /v1/offline", func(w http.ResponseWriter, _ *http.Request) { service.Reply(w, f.offlineReasons()) })
 	d.SetStatus(func() string {
 		now, _ := f.current()

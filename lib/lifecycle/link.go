@@ -84,18 +84,14 @@ func (d *device) open(ctx context.Context, t *task) (m *remote.Machine, err erro
 
 func (d *device) logIn(ctx context.Context, host string, t *task) error {
 	options := sshlink.Options{ConfigFile: d.SSHConfig, Env: d.ChildEnv(), BorrowOnly: t == nil && d.link.refusal != nil}
-	agents := []string{d.records.agents.get(d.name), os.Getenv("SSH_AUTH_SOCK")}
+	options.AgentSocket = d.agentFor(d.name)
 	if t != nil {
 		t.step("connecting to %s", host)
-		agents = append([]string{t.AgentSocket}, agents...)
+		if _, err := os.Stat(t.AgentSocket); err == nil {
+			options.AgentSocket = t.AgentSocket
+		}
 		if options.AcceptNew = t.AcceptNew; t.Interactive {
 			options.Ask = t.ask
-		}
-	}
-	for _, socket := range agents {
-		if _, err := os.Stat(socket); err == nil {
-			options.AgentSocket = socket
-			break
 		}
 	}
 
@@ -123,4 +119,14 @@ func (d *device) logIn(ctx context.Context, host string, t *task) error {
 		return d.link.refusal
 	}
 	return err
+}
+
+// agentFor returns the SSH agent of whoever last logged in to a device by hand, else the daemon's, if it is still there.
+func (f *fleet) agentFor(device string) string {
+	for _, socket := range []string{f.records.agents.get(device), os.Getenv("SSH_AUTH_SOCK")} {
+		if _, err := os.Stat(socket); err == nil {
+			return socket
+		}
+	}
+	return ""
 }

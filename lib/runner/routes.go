@@ -28,6 +28,7 @@ func (r *runner) routes() *http.ServeMux {
 	mux.HandleFunc("POST /v1/models/favorite", taking(r.selector.SetFavorite))
 	mux.HandleFunc("GET /v1/confinable", replying(r.confinable))
 	mux.HandleFunc("GET /v1/counts", replying(func(*http.Request) (any, error) { return r.counts(), nil }))
+	mux.HandleFunc("GET /v1/engines", replying(r.describeEngines))
 	mux.HandleFunc("GET /v1/costs", replying(r.reportCosts))
 	r.routeAccounts(mux)
 	r.routeWaitpoints(mux)

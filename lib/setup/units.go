@@ -12,16 +12,26 @@ import (
 
 	"cortex/lib/api"
 	"cortex/lib/home"
+	"cortex/lib/systemd"
 )
 
-// Units writes the drop-ins for what the installed units cannot know: the home, the ports and
-// PATH. It returns their folder, or "" if these binaries have no units, as in a checkout.
-func Units(dir home.Dir, deviceAddr, mcpAddr string) (string, error) {
-	const unitFolder = "share/systemd/user"
-	prefix := home.Sibling("..")
-	units, err := fs.Glob(os.DirFS(filepath.Join(prefix, unitFolder)), "cortex*")
-	if len(units) == 0 {
-		return "", err
+// UnitFolder holds the units that were installed with these binaries. It is "" in a checkout.
+func UnitFolder() string {
+	for _, parent := range []string{"share", "lib"} { // `make install`; a package
+		folder := home.Sibling("..", parent, "systemd", "user")
+		if _, err := os.Stat(filepath.Join(folder, systemd.Target)); err == nil {
+			return folder
+		}
+	}
+	return ""
+}
+
+// Units writes the drop-ins for what the installed units cannot know: the home, the ports, PATH and
+// the SSH agent. It returns their folder, or "" if these binaries have no units, as in a checkout.
+func Units(dir home.Dir, ports []Port) (string, error) {
+	installed := UnitFolder()
+	if installed == "" {
+		return "", nil
 	}
 	config, err := os.UserConfigDir()
 	if err != nil {
@@ -29,10 +39,14 @@ func Units(dir home.Dir, deviceAddr, mcpAddr string) (string, error) {
 	}
 	config = filepath.Join(config, "systemd", "user")
 
-	dropIns := map[string]string{
-		"cortex-.service":       fmt.Sprintf("[Service]\nEnvironment=%s %s\n", assignment("CORTEX_HOME", string(dir)), assignment("PATH", os.Getenv("PATH"))),
-		"cortex-devices.socket": listenOn(deviceAddr),
-		"cortex-mcp.socket":     listenOn(mcpAddr),
+	environment := "[Service]\n" + assignment("CORTEX_HOME", string(dir)) + assignment("PATH", SearchPath())
+	// A path that will be stale must not hide an agent that the desktop gives to systemd.
+	if agent, fleeting := AgentSocket(); agent != "" && !fleeting {
+		environment += assignment("SSH_AUTH_SOCK", agent)
+	}
+	dropIns := map[string]string{"cortex-.service": environment}
+	for _, port := range ports {
+		dropIns[port.Unit()] = listenOn(port.Addr)
 	}
 	for _, daemon := range api.Daemons {
 		socket, err := dir.Socket(daemon)
@@ -47,23 +61,42 @@ func Units(dir home.Dir, deviceAddr, mcpAddr string) (string, error) {
 			return "", err
 		}
 	}
+	return config, linkUnits(installed, config)
+}
 
-	if searched := []string{"/usr", "/usr/local", filepath.Join(os.Getenv("HOME"), ".local")}; !slices.Contains(searched, prefix) {
-		for _, unit := range units {
-			err := os.Symlink(filepath.Join(prefix, unitFolder, unit), filepath.Join(config, unit))
-			if err != nil && !errors.Is(err, fs.ErrExist) {
-				return "", err
+// linkUnits links the installed units into config unless systemd finds them by itself. The links of
+// an earlier install go first, as they would hide them; a file or a mask of the user's own stays.
+func linkUnits(installed, config string) error {
+	present, err := fs.Glob(os.DirFS(config), "cortex*")
+	if err != nil {
+		return err
+	}
+	for _, unit := range present {
+		if target, _ := os.Readlink(filepath.Join(config, unit)); strings.HasSuffix(target, "/share/systemd/user/"+unit) {
+			if err := os.Remove(filepath.Join(config, unit)); err != nil {
+				return err
 			}
 		}
 	}
-	return config, nil
+	if searched := []string{"/usr", "/usr/local", filepath.Join(os.Getenv("HOME"), ".local")}; slices.Contains(searched, home.Sibling("..")) {
+		return nil
+	}
+	units, err := fs.Glob(os.DirFS(installed), "cortex*")
+	for _, unit := range units {
+		if err := os.Symlink(filepath.Join(installed, unit), filepath.Join(config, unit)); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return err
 }
 
 func listenOn(address string) string {
 	return fmt.Sprintf("[Socket]\nListenStream=\nListenStream=%s\n", literal(address))
 }
 
-func assignment(name, value string) string { return strconv.Quote(name + "=" + literal(value)) }
+func assignment(name, value string) string {
+	return "Environment=" + strconv.Quote(name+"="+literal(value)) + "\n"
+}
 
 // literal keeps systemd from reading a % as a specifier.
 func literal(text string) string { return strings.ReplaceAll(text, "%", "%%") }

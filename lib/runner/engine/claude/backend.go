@@ -148,3 +148,6 @@ func (b *Backend) start(ctx context.Context, spec engine.Spec, backlog ...api.Ev
 	b.models = models
 	return a, nil
 }
+
+// Installed describes the program that a turn would run.
+func (b *Backend) Installed(ctx context.Context) api.Engine { return b.host.Describe(ctx, program) }

@@ -97,3 +97,6 @@ func (b *Backend) errand(ctx context.Context, account account, name string) (*co
 
 // ownHome keeps Cortex's Codex apart from the one that the user runs in a terminal.
 func (b *Backend) ownHome() string { return b.host.Home.Data(Name) }
+
+// Installed describes the program that a turn would run.
+func (b *Backend) Installed(ctx context.Context) api.Engine { return b.host.Describe(ctx, program) }

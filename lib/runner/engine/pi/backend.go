@@ -88,3 +88,6 @@ func (b *Backend) Open(ctx context.Context, spec engine.Spec) (engine.Engine, er
 	}
 	return a, nil
 }
+
+// Installed describes the program that a turn would run.
+func (b *Backend) Installed(ctx context.Context) api.Engine { return b.host.Describe(ctx, program) }

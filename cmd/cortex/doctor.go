@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/peterbourgon/ff/v3/ffcli"
+
+	"cortex/lib/doctor"
+	"cortex/lib/home"
+)
+
+func doctorCommand(dir home.Dir) *ffcli.Command {
+	flags := newFlags("doctor")
+	asJSON := jsonFlag(flags)
+	return &ffcli.Command{
+		Name:       "doctor",
+		ShortUsage: "cortex doctor [--json]",
+		ShortHelp:  "check the whole hub, and give the fix for each fault; exit 1 if a check fails",
+		LongHelp: "It checks config, permissions, ports, units, lingering, daemons, engines, logins, each device's SSH\n" +
+			"and route, bubblewrap and chat. It logs in to each device once, and changes no setting.",
+		FlagSet: flags,
+		Exec: noOperands(func(ctx context.Context) error {
+			show, count := printFinding, map[doctor.Status]int{}
+			if *asJSON {
+				show = func(f doctor.Finding) error { return printJSON(f) }
+			}
+			for finding := range doctor.Examine(ctx, dir) {
+				if err := show(finding); err != nil {
+					return err
+				}
+				count[finding.Status]++
+			}
+			if count[doctor.Fail] > 0 {
+				return fmt.Errorf("failed checks: %d; begin with the first, which may cause the others", count[doctor.Fail])
+			}
+			return nil
+		}),
+	}
+}
+
+func printFinding(f doctor.Finding) error {
+	status := string(f.Status)
+	if f.Status == doctor.Fail || f.Status == doctor.Warn {
+		status = strings.ToUpper(status)
+	}
+	text := fmt.Sprintf("%-4s  %-11s  %s: %s\n", status, f.Check, printable(f.Subject, ""), printable(strings.ReplaceAll(f.Detail, "\n", "; "), ""))
+	if f.Fix != "" {
+		text += fmt.Sprintf("%19sfix: %s\n", "", printable(f.Fix, ""))
+	}
+	_, err := fmt.Print(text)
+	return err
+}

@@ -1,0 +1,129 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"sync"
+	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/machines"
+)
+
+// loginWait is more than SSH's own limit for a hop, so that its error comes first.
+const loginWait = 75 * time.Second
+
+// A device is an entry of the registry, and the gateway's word on it.
+type device struct {
+	machines.Machine
+	state api.Device
+	local bool
+}
+
+func (d device) supervised() bool { return d.SSH != "" && d.Managed }
+
+// trouble is how much it matters that the device is out of reach.
+func (d device) trouble() Status {
+	if d.Intermittent || d.state.Online {
+		return Warn
+	}
+	return Fail
+}
+
+// devices returns them, or else the findings that say why not.
+func (e *exam) devices(ctx context.Context) (devices []device, instead []Finding) {
+	for _, name := range []string{"gateway", "lifecycle"} {
+		if !e.up(name) {
+			return nil, awaiting("all", name)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerWait)
+	defer cancel()
+	registry, registryErr := machines.Load(e.dir)
+	states, err := api.NewGateway(e.dir).Devices(ctx)
+	if err = cmp.Or(registryErr, err); err != nil {
+		return nil, []Finding{found(Skip, "all", "the devices cannot be listed: %v", err)}
+	}
+	api.NewLifecycle(e.dir).Explain(ctx, states)
+	local, _ := registry.Local()
+	for _, state := range states {
+		if entry, ok := registry.Get(state.Name); ok {
+			devices = append(devices, device{entry, state, entry.Name == local.Name})
+		}
+	}
+	return devices, nil
+}
+
+func (e *exam) ssh(ctx context.Context) []Finding {
+	devices, instead := e.devices(ctx)
+	if instead != nil {
+		return instead
+	}
+	if devices = slices.DeleteFunc(devices, func(d device) bool { return !d.supervised() }); len(devices) == 0 {
+		return []Finding{found(Skip, "all", "no device is managed over SSH")}
+	}
+	if _, err := exec.LookPath("ssh"); err != nil {
+		return []Finding{found(Fail, "all", "there is no `ssh`, which reads your SSH config for the hub").fix("install OpenSSH's client")}
+	}
+	// The daemon lets only a few log in at a time.
+	ctx, cancel := context.WithTimeout(ctx, loginWait+time.Duration(len(devices))*time.Second/4)
+	defer cancel()
+	findings, lifecycle := make([]Finding, len(devices)), api.NewLifecycle(e.dir)
+	var logins sync.WaitGroup
+	for i, d := range devices {
+		logins.Go(func() {
+			reach, err := lifecycle.Reach(ctx, d.Name)
+			findings[i] = d.reached(reach, err)
+		})
+	}
+	logins.Wait()
+	return findings
+}
+
+func (d device) reached(reach api.Reach, err error) Finding {
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = errors.New("no answer")
+	}
+	fix := cmp.Or(api.Hint(err), fmt.Sprintf("see that the machine is up and `ssh %s` works; the hub keeps trying", d.SSH))
+	switch {
+	case err != nil && d.state.Online:
+		return found(Warn, d.Name, "it is online, but the hub could not log in again to restart it: %v", err).fix("%s", fix)
+	case err != nil:
+		return found(d.trouble(), d.Name, "%v", err).fix("%s", fix)
+	case !reach.Installed:
+		return found(d.trouble(), d.Name, "the hub logs in to %s, which has no client", d.SSH).fix("`cortex client add --device %s`", d.Name)
+	}
+	return found(OK, d.Name, "the hub logs in to %s unattended", d.SSH)
+}
+
+func (e *exam) routes(ctx context.Context) []Finding {
+	devices, findings := e.devices(ctx)
+	for _, d := range devices {
+		findings = append(findings, e.route(d))
+	}
+	return findings
+}
+
+func (e *exam) route(d device) Finding {
+	route, fix := "by the direct route", fmt.Sprintf("mend any fault of its SSH above; `cortex client logs --device %s` shows why it cannot connect, "+
+		"and `cortex client add --device %[1]s --route ssh-reverse` needs no open port", d.Name)
+	switch {
+	case d.local:
+		route, fix = "on this machine", fmt.Sprintf("`cortex client restart --device %s`; its logs are in %s", d.Name, e.dir.Path("logs"))
+	case !d.supervised():
+		fix = "start cortex-client there; `cortex-client check` says why it cannot connect"
+	case d.Connection == machines.RouteReverse:
+		route, fix = "through an SSH tunnel", "mend any fault of its SSH above, and allow TCP forwarding in its sshd; then `cortex client restart --device "+d.Name+"`"
+	}
+	switch {
+	case d.state.Online:
+		return found(OK, d.Name, "online %s, with %s", route, cmp.Or(d.state.Version, "a client of the base protocol"))
+	case d.Intermittent:
+		return found(Skip, d.Name, "offline, as an intermittent device may be")
+	}
+	return found(Fail, d.Name, "offline: %s", cmp.Or(d.state.Reason, "it has not connected yet")).fix("%s", fix)
+}

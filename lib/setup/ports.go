@@ -1,0 +1,74 @@
+package setup
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+
+	"cortex/lib/home"
+)
+
+// A Port is a TCP address that a hub listens on.
+type Port struct {
+	Name string
+	Addr string
+	Flag string // of `cortex init`, which moves it
+}
+
+// Unit is the socket unit that holds the port.
+func (p Port) Unit() string { return "cortex-" + p.Name + ".socket" }
+
+// Ports returns those that the settings name.
+func Ports(env home.Env) ([]Port, error) {
+	devices, devicesErr := ParseAddr(cmp.Or(env.Get(AddrVariable), DefaultAddr))
+	if devicesErr != nil {
+		devicesErr = fmt.Errorf("%s: %w", AddrVariable, devicesErr)
+	}
+	web, webErr := WebAddr(env)
+	mcp, mcpErr := MCPAddr(env)
+	ports := []Port{{"devices", devices, "--listen"}, {"web", web, "--web-addr"}, {"mcp", mcp, "--mcp-addr"}}
+	return ports, errors.Join(devicesErr, webErr, mcpErr)
+}
+
+// Bindable says why this user could not listen on the port now.
+func (p Port) Bindable() error {
+	l, err := net.Listen("tcp", p.Addr)
+	if err != nil {
+		return errors.Unwrap(errors.Unwrap(err)) // the bare errno
+	}
+	return l.Close()
+}
+
+// MoveCommand returns the `cortex init` that gives each of the ports a number that is free now.
+func MoveCommand(ports ...Port) string {
+	words := []string{"cortex init"}
+	for _, p := range ports {
+		addr := netip.MustParseAddrPort(p.Addr) // Ports has parsed it
+		// Tens keep a hub's ports recognisable, and apart from each other.
+		for step, port := 0, max(addr.Port(), 1024); step < 100; step++ {
+			port += 10
+			if p.Addr = netip.AddrPortFrom(addr.Addr(), port).String(); p.Bindable() == nil {
+				break
+			}
+		}
+		words = append(words, p.Flag, p.Addr)
+	}
+	return strings.Join(words, " ")
+}
+
+// InheritedAddr is the device port that a Node server's .env names, unless ours is set.
+func InheritedAddr(env home.Env) string {
+	if env.Get(AddrVariable) != "" || env["CORTEX_CLIENT_PORT"] == "" {
+		return ""
+	}
+	addr, _ := ParseAddr("127.0.0.1:" + env["CORTEX_CLIENT_PORT"]) // what is no port is left alone
+	return addr
+}
+
+// SameNumber reports whether addr has this port's number, so that its holder may be what keeps it from being bound.
+func (p Port) SameNumber(addr string) bool {
+	return strings.HasSuffix(addr, p.Addr[strings.LastIndexByte(p.Addr, ':'):])
+}
