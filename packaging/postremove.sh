@@ -1,0 +1,4 @@
+
+case $1 in
+remove | 0) reread_units ;;
+esac
