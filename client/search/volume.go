@@ -52,7 +52,7 @@ func GlobFS(ctx context.Context, fsys fs.FS, dir, pattern string) (wire.GlobResu
 		return wire.GlobResult{}, err
 	}
 	if strings.HasPrefix(pattern, "/") || filepath.VolumeName(pattern) != "" || slices.Contains(strings.Split(pattern, "/"), "..") {
-		return wire.GlobResult{}, errors.New("the pattern must be relative, and without ..")
+		return wire.GlobResult{}, errors.New("the pattern must be relative, and cannot go up a folder")
 	}
 	if _, err := fs.ReadDir(fsys, dir); err != nil {
 		return wire.GlobResult{}, err

@@ -72,13 +72,13 @@ func (s *session) start(step wire.Step) {
 		s.mu.Lock()
 		delete(s.running, c.number)
 		s.mu.Unlock()
-		if errors.Is(s.answer(ctx, c, result, err), sealed.ErrTooLarge) {
-			_ = s.answer(ctx, c, nil, errors.New("the result is too large; ask for less"))
+		if errors.Is(s.answer(c, result, err), sealed.ErrTooLarge) {
+			_ = s.answer(c, nil, errors.New("the result is too large; ask for less"))
 		}
 	})
 }
 
-func (s *session) answer(ctx context.Context, c *call, result any, err error) error {
+func (s *session) answer(c *call, result any, err error) error {
 	step := wire.Step{Type: wire.StepResult, Call: c.number}
 	if err == nil {
 		step.Result, err = json.Marshal(result)
@@ -91,7 +91,7 @@ func (s *session) answer(ctx context.Context, c *call, result any, err error) er
 	} else if errors.Is(err, errLate) {
 		step.Code = wire.CodeTimeout
 	}
-	return s.channel.Send(ctx, step)
+	return s.channel.Send(s.channel.Context(), step)
 }
 
 // perform holds a call to its channel's binding, whatever the hub has checked.

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -84,10 +85,12 @@ func claim(dir home.Dir) (release func(), err error) {
 		return nil, err
 	}
 	lock := flock.New(path)
-	if held, err := lock.TryLock(); err != nil {
-		return nil, err
-	} else if !held {
+	patience, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond) // Describe holds it for a moment
+	defer cancel()
+	if _, err := lock.TryLockContext(patience, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
 		return nil, errRunning
+	} else if err != nil {
+		return nil, err
 	}
 	return func() { _ = lock.Unlock() }, nil
 }

@@ -49,6 +49,7 @@ func (l *layout) close() {
 func (l *layout) addSystem() {
 	l.add("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL", "--die-with-parent", "--new-session",
 		"--hostname", "localhost", "--proc", "/proc", "--dev", "/dev")
+	l.add("--remount-ro", "/proc") // root may write the kernel's settings even without a capability
 	for _, dir := range []string{"/tmp", "/dev/shm"} {
 		l.add("--size", strconv.Itoa(scratchSize), "--tmpfs", dir)
 	}

@@ -8,7 +8,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 
 	"cortex/client/workspace/confined"
 	"cortex/lib/wire"
@@ -27,6 +29,7 @@ echo ok >written
 test ! -e "$1"
 test ! -w /usr
 test ! -w /
+test ! -w /proc/sys/kernel/core_pattern
 for fd in /proc/self/fd/* /proc/1/fd/*; do test ! -d "$fd"; done
 grep -q '^CapEff:[[:space:]]*0*$' /proc/self/status
 test "$(readlink /proc/self/ns/net)" != "$2"
@@ -49,13 +52,25 @@ func Probe(ctx context.Context, config Config) (*Sandbox, error) {
 	if s.client, err = os.Executable(); err != nil {
 		return nil, err
 	}
-	if err := s.checkPlaces(); err != nil {
+	if err := errors.Join(s.checkPlaces(), keepDescriptors()); err != nil {
 		return nil, err
 	}
 	if err := s.try(ctx); err != nil {
 		return nil, fmt.Errorf("%s failed its probe: %w", s.bwrap, err)
 	}
 	return s, nil
+}
+
+// keepDescriptors keeps from every command what this process was left by the one that started it. Go does that
+// only for the files which it opens itself, and bwrap hands on all that it gets.
+func keepDescriptors() error {
+	entries, err := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > syscall.Stderr {
+			syscall.CloseOnExec(fd)
+		}
+	}
+	return err
 }
 
 func (s *Sandbox) try(ctx context.Context) error {

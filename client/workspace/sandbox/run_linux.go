@@ -154,10 +154,12 @@ func follow(ctx context.Context, reports *json.Decoder) (exitCode *int, err erro
 	}
 	first, err := unix.PidfdOpen(report.First, 0)
 	if err == nil {
-		kill := func() { _ = unix.PidfdSendSignal(first, unix.SIGKILL, nil, 0) } // it may have ended
 		killed := make(chan struct{})
 		ctx, cancel := context.WithCancel(ctx)
-		context.AfterFunc(ctx, func() { kill(); close(killed) })
+		context.AfterFunc(ctx, func() {
+			defer close(killed)
+			_ = unix.PidfdSendSignal(first, unix.SIGKILL, nil, 0) // it may have ended
+		})
 		defer func() {
 			cancel() // for what the command left behind
 			<-killed

@@ -29,7 +29,13 @@ func inspect(ctx context.Context, root string, dir *os.File, limit int64) (socke
 	s := &scan{limit: limit, linked: map[inode]*names{}}
 	s.workers, s.ctx = errgroup.WithContext(ctx)
 	s.workers.SetLimit(scanWorkers)
-	s.workers.Go(func() error { return s.folder(int(dir.Fd()), ".", ".") })
+	s.workers.Go(func() error {
+		own, err := openAt(int(dir.Fd()), ".", ".") // named so that no error has the real path
+		if err != nil {
+			return err
+		}
+		return s.entries(own)
+	})
 	if err = errors.Join(checkMounts(root), s.workers.Wait()); err == nil {
 		err = s.checkLinks()
 	}
@@ -58,15 +64,7 @@ type names struct {
 	found, all uint64
 }
 
-// folder scans the entry name of parent, which is shown as the path from the root.
-func (s *scan) folder(parent int, name, shown string) error {
-	dir, err := openAt(parent, name, shown)
-	if err != nil {
-		return err
-	}
-	return s.entries(dir)
-}
-
+// openAt opens a folder, and names it shown: its path from the root.
 func openAt(parent int, name, shown string) (*os.File, error) {
 	fd, err := unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err == nil && len(shown) > unix.PathMax {
