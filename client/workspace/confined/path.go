@@ -8,6 +8,7 @@ import (
 	"path"
 	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 
 	"cortex/lib/wire"
@@ -16,7 +17,9 @@ import (
 const maxPath = 4096
 
 // deviceName matches what Windows takes for a device in any folder, and with any extension.
-var deviceName = regexp.MustCompile(`(?i)^(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[0-9¹²³]) *(\.|$)`)
+var deviceName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[0-9¹²³]) *(\.|$)`)
+})
 
 // Clean returns the one spelling of a path below the root, which is "." for the root itself. The rules are
 // the same on every system.
@@ -37,7 +40,7 @@ func Clean(given string) (string, error) {
 			why = "a path cannot go up with .."
 		case strings.HasSuffix(name, ".") || strings.HasSuffix(name, " "):
 			why = "a name cannot end in a dot or a space"
-		case deviceName.MatchString(name):
+		case deviceName().MatchString(name):
 			why = "that is the name of a device on Windows"
 		}
 	}

@@ -41,7 +41,10 @@ type Service struct {
 
 // New touches no file.
 func New(dir home.Dir, port api.DevicePort, log *audit.Log) *Service {
-	return &Service{Hold: func() func() { return func() {} }, home: dir, port: port, audit: log, conns: map[string]*conn{}, failures: failures{}, changed: make(chan struct{})}
+	return &Service{
+		Hold: func() func() { return func() {} }, home: dir, port: port, audit: log,
+		conns: map[string]*conn{}, failures: failures{}, changed: make(chan struct{}),
+	}
 }
 
 // Routes adds those of the gateway's socket.

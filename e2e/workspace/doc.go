@@ -1,0 +1,2 @@
+// Package workspace tests paired computers in whole hubs, through the gateway's client.
+package workspace

@@ -1,0 +1,269 @@
+package workspace
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"cortex/lib/api"
+	"cortex/lib/cortextest"
+	"cortex/lib/wire"
+)
+
+type rig struct {
+	*testing.T
+	hub *cortextest.Hub
+	pc  *cortextest.Computer
+}
+
+func start(t *testing.T, o cortextest.ComputerOptions) rig {
+	cortextest.NeedBubblewrap(t)
+	t.Parallel()
+	hub := cortextest.StartHub(t)
+	return rig{t, hub, hub.AddComputer("laptop", o)}
+}
+
+func (r rig) call(b api.Binding, tool string, params, result any) error {
+	return r.hub.Gateway.CallWorkspace(r.Context(), b, tool, params, result)
+}
+
+func (r rig) wantCode(err error, code string) {
+	r.Helper()
+	if !api.HasCode(err, code) {
+		r.Fatalf("got %#v, want the code %q", err, code)
+	}
+}
+
+func (r rig) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r rig) read(name string) string {
+	text, _ := os.ReadFile(filepath.Join(r.pc.Root, name))
+	return string(text)
+}
+
+func script(text string) wire.WorkspaceExecParams {
+	return wire.WorkspaceExecParams{Command: []string{"sh", "-c", text}, TimeoutMs: 600_000}
+}
+
+func newFile(name string) wire.WriteFileParams {
+	return wire.WriteFileParams{Path: name, Content: new("one\n")}
+}
+
+// occupy starts a command that never ends, and returns once it is running. It adds a line to "runs", and
+// holds the lock on that.
+func (r rig) occupy(ctx context.Context, b api.Binding) <-chan error {
+	before, ended := r.read("runs"), make(chan error, 1)
+	go func() {
+		ended <- r.hub.Gateway.CallWorkspace(ctx, b, wire.ToolExec, script("exec >>runs; flock 1; echo run; exec sleep 600"), nil)
+	}()
+	cortextest.Eventually(r, "the command runs", func() bool { return r.read("runs") != before })
+	return ended
+}
+
+// awaitIdle waits until the command of occupy is gone.
+func (r rig) awaitIdle() {
+	runs, err := os.Open(filepath.Join(r.pc.Root, "runs"))
+	r.must(err)
+	defer func() { _ = runs.Close() }()
+	cortextest.Eventually(r, "the command has ended", func() bool { return syscall.Flock(int(runs.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil })
+}
+
+func TestToolsWorkAndAreAudited(t *testing.T) {
+	r := start(t, cortextest.ComputerOptions{})
+	b := r.pc.Bind("s1", wire.AccessEdit)
+	r.must(r.call(b, wire.ToolWriteFile, newFile("src/a.txt"), nil))
+	r.must(r.call(b, wire.ToolEditFile, wire.EditFileParams{Path: "src/a.txt", Old: "one", New: "private"}, nil))
+	for _, c := range []struct {
+		tool         string
+		params, want string
+	}{
+		{wire.ToolListDirectory, `{}`, `{"entries":[{"name":"src","type":"directory"}]}`},
+		{wire.ToolReadFile, `{"path":"src/a.txt"}`, `{"content":"private\n",`},
+		{wire.ToolGlob, `{"pattern":"**/*.txt"}`, `{"files":["src/a.txt"],`},
+		{wire.ToolGrep, `{"pattern":"priv","outputMode":"content"}`, `{"output":"src/a.txt:1:private"}`},
+		{wire.ToolExec, `{"command":["sh","-c","cat a.txt; exit 3"],"cwd":"src"}`, `{"exitCode":3,"stdout":"private\n","stderr":""}`},
+	} {
+		var got json.RawMessage
+		if err := r.call(b, c.tool, json.RawMessage(c.params), &got); err != nil || !strings.HasPrefix(string(got), c.want) {
+			t.Errorf("%s gave %s, %v", c.tool, got, err)
+		}
+	}
+	r.wantCode(r.call(b, wire.ToolReadFile, wire.ReadFileParams{Path: "missing"}, nil), api.CodeActionFailed)
+	r.wantCode(r.call(b, wire.ToolReadFile, map[string]string{"file_path": "src/a.txt"}, nil), api.CodeActionFailed)
+
+	records, err := r.hub.Gateway.Audit(t.Context(), api.AuditQuery{Device: "laptop", Session: "s1"})
+	if err != nil || len(records) != 9 || records[0].Subject != "src/a.txt" || records[7].Error == "" {
+		t.Fatalf("audit: %+v, %v", records, err)
+	}
+	if ran := records[6]; ran.Subject != "sh -c 'cat a.txt; exit 3'" || *ran.ExitCode != 3 {
+		t.Errorf("the command's record: %+v", ran)
+	}
+
+	// JSON makes the largest text six times as long.
+	var back wire.ReadFileResult
+	largest := strings.Repeat("<", wire.MaxWorkspaceText)
+	r.must(r.call(b, wire.ToolWriteFile, wire.WriteFileParams{Path: "large", Content: &largest}, nil))
+	if err := r.call(b, wire.ToolReadFile, wire.ReadFileParams{Path: "large"}, &back); err != nil || back.Content != largest {
+		t.Errorf("read %d bytes back, %v", len(back.Content), err)
+	}
+	r.wantCode(r.call(b, wire.ToolWriteFile, wire.WriteFileParams{Path: "larger", Content: new(largest + largest)}, nil), api.CodeActionFailed)
+
+	var secrets struct{ Bearer, SigningKey string }
+	state, err := os.ReadFile(filepath.Join(r.pc.Dir, ".cortex/data/workspace-pairing.json"))
+	r.must(errors.Join(err, json.Unmarshal(state, &secrets)))
+	status, err := r.pc.Command("status", "--json").Output()
+	r.must(err)
+	kept := r.hub.Log()
+	r.must(filepath.WalkDir(r.hub.Home.Data(), func(path string, _ fs.DirEntry, err error) error {
+		text, _ := os.ReadFile(path)
+		kept += string(text)
+		return nil
+	}))
+	for _, secret := range []string{secrets.Bearer, secrets.SigningKey} {
+		if strings.Contains(kept+r.pc.Log()+string(status), secret) {
+			t.Errorf("%q is in a log, the status or the hub's files", secret)
+		}
+	}
+	if strings.Contains(kept, r.pc.Dir) || strings.Contains(kept, `private\n`) {
+		t.Error("the hub has the real path, or a file's content")
+	}
+}
+
+func TestBindingsHold(t *testing.T) {
+	r := start(t, cortextest.ComputerOptions{})
+	reader, editor := r.pc.Bind("reader", wire.AccessReadOnly), r.pc.Bind("editor", wire.AccessEdit)
+	r.must(r.call(reader, wire.ToolListDirectory, nil, nil))
+	r.wantCode(r.call(reader, wire.ToolWriteFile, newFile("a"), nil), api.CodeNotAllowed)
+	r.wantCode(r.call(r.pc.Bind("reader", wire.AccessEdit), wire.ToolWriteFile, newFile("a"), nil), api.CodeNotAllowed)
+	r.wantCode(r.call(editor, wire.ActionBash, wire.BashParams{Command: "true"}, nil), api.CodeNotAllowed)
+	elsewhere := editor
+	elsewhere.Root = "r_other"
+	r.wantCode(r.call(elsewhere, wire.ToolListDirectory, nil, nil), api.CodeUnknownComputer)
+
+	devices, err := r.hub.Gateway.Devices(t.Context())
+	if err != nil || slices.ContainsFunc(devices, func(d api.Device) bool { return d.Name != "hub" }) {
+		t.Errorf("devices: %+v, %v", devices, err)
+	}
+	if output, _ := r.hub.Command("cortex", "exec", "laptop", "--", "true").CombinedOutput(); !strings.Contains(string(output), "unknown device") {
+		t.Errorf("exec on a computer: %s", output)
+	}
+
+	r.pc.Stop(syscall.SIGINT)
+	r.pc.Await(false)
+	r.wantCode(r.call(editor, wire.ToolWriteFile, newFile("a"), nil), api.CodeOffline)
+
+	// Without its sandbox it serves new sessions, and old ones that never had commands.
+	withSandbox := r.pc.Environ
+	r.pc.HideBubblewrap()
+	r.pc.Launch()
+	r.wantCode(r.call(editor, wire.ToolWriteFile, newFile("a"), nil), api.CodeCapabilitiesChanged)
+	r.must(r.call(reader, wire.ToolListDirectory, nil, nil))
+	r.wantCode(r.call(reader, wire.ToolWriteFile, newFile("a"), nil), api.CodeNotAllowed)
+	filesOnly := r.pc.Bind("files", wire.AccessEdit)
+	r.must(r.call(filesOnly, wire.ToolWriteFile, newFile("a"), nil))
+
+	r.pc.Stop(syscall.SIGINT)
+	r.pc.Environ = withSandbox
+	r.pc.Launch()
+	r.must(r.call(editor, wire.ToolExec, script("true"), nil))
+	r.wantCode(r.call(filesOnly, wire.ToolExec, script("true"), nil), api.CodeNotAllowed)
+}
+
+func TestCapabilitiesNeverGrow(t *testing.T) {
+	r := start(t, cortextest.ComputerOptions{NoCommands: true})
+	r.pc.Stop(syscall.SIGINT)
+	r.pc.Environ = cortextest.Environ(t, r.pc.Dir)
+	if offered := r.pc.Launch().Capabilities; offered != wire.WorkspaceRead|wire.WorkspaceWrite {
+		t.Errorf("it offers %v", offered)
+	}
+}
+
+func TestEveryEndOfACallEndsItsCommand(t *testing.T) {
+	r := start(t, cortextest.ComputerOptions{})
+	b := r.pc.Bind("s1", wire.AccessEdit)
+	ends := []struct {
+		how func(cancel func())
+		ok  func(error) bool
+	}{
+		{func(cancel func()) { cancel() }, func(err error) bool { return errors.Is(err, context.Canceled) }},
+		{func(func()) { r.must(r.hub.Gateway.CloseWorkspace(t.Context(), "s1")) }, unknown},
+		{func(func()) { r.hub.Signal("gateway", syscall.SIGKILL) }, unknown},
+		{func(func()) { r.pc.Stop(syscall.SIGKILL); r.pc.Launch() }, unknown},
+		{func(func()) { r.must(r.hub.Home.SetEnv(api.WorkspaceVariable, "")) }, unknown},
+	}
+	for i, end := range ends {
+		r.pc.Await(true)
+		ctx, cancel := context.WithCancel(t.Context())
+		ended := r.occupy(ctx, b)
+		end.how(cancel)
+		if err := <-ended; !end.ok(err) {
+			t.Errorf("end %d: %#v", i, err)
+		}
+		r.awaitIdle()
+		cancel()
+	}
+	r.wantCode(r.call(b, wire.ToolListDirectory, nil, nil), api.CodeWorkspacesOff)
+	if runs := strings.Count(r.read("runs"), "run"); runs != len(ends) {
+		t.Errorf("%d calls ran %d times", len(ends), runs)
+	}
+}
+
+func unknown(err error) bool { return api.HasCode(err, wire.CodeUnknown) }
+
+func TestChangesQueueAndReadsDoNot(t *testing.T) {
+	r := start(t, cortextest.ComputerOptions{})
+	first, second := r.pc.Bind("s1", wire.AccessEdit), r.pc.Bind("s2", wire.AccessEdit)
+	running, stop := context.WithCancel(t.Context())
+	defer stop()
+	r.occupy(running, first)
+
+	waiting, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
+	go func() { _ = r.hub.Gateway.CallWorkspace(waiting, second, wire.ToolWriteFile, newFile("late"), nil) }()
+	audited := func(holds func(api.AuditRecord) bool) func() bool {
+		return func() bool {
+			records, _ := r.hub.Gateway.Audit(t.Context(), api.AuditQuery{Session: "s2"})
+			return len(records) > 0 && holds(records[0])
+		}
+	}
+	cortextest.Eventually(t, "the write is on its way", audited(func(api.AuditRecord) bool { return true }))
+	r.must(r.call(second, wire.ToolReadFile, wire.ReadFileParams{Path: "runs"}, nil))
+	giveUp()
+	cortextest.Eventually(t, "the write is given up", audited(func(a api.AuditRecord) bool { return a.Error == "not run: cancelled" }))
+	stop()
+	r.must(r.call(second, wire.ToolWriteFile, newFile("next"), nil))
+	if r.read("late") != "" {
+		t.Error("a write started after its caller had left")
+	}
+}
+
+func TestRevoking(t *testing.T) {
+	r := start(t, cortextest.ComputerOptions{})
+	b := r.pc.Bind("s1", wire.AccessEdit)
+	ended := r.occupy(t.Context(), b)
+	_, err := r.hub.Gateway.RevokeComputer(t.Context(), "laptop")
+	r.must(err)
+	r.wantCode(<-ended, wire.CodeUnknown)
+	if <-r.pc.Exited(); r.pc.ProcessState.ExitCode() != 1 || !strings.Contains(r.pc.Log(), "revoked this computer") {
+		t.Errorf("the agent: %v", r.pc.ProcessState)
+	}
+	r.awaitIdle()
+
+	r.hub.Signal("gateway", syscall.SIGKILL)
+	r.wantCode(r.call(b, wire.ToolListDirectory, nil, nil), api.CodeUnknownComputer)
+	if output, _ := r.pc.Command("agent").CombinedOutput(); !strings.Contains(string(output), "revoked this computer") {
+		t.Errorf("a new agent: %s", output)
+	}
+}
