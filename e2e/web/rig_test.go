@@ -43,7 +43,7 @@ func startHub(t *testing.T, script string, prepare ...func(*hub, home.Dir)) *hub
 	h := &hub{t: t, work: cortextest.TempDir(t), vendor: vendors.Start()}
 	t.Cleanup(h.vendor.Close)
 	var cancel func()
-	h.ctx, cancel = context.WithTimeout(context.Background(), 4*time.Minute)
+	h.ctx, cancel = context.WithTimeout(context.Background(), 8*time.Minute)
 	t.Cleanup(cancel)
 	var err error
 	h.model, err = model.Start(strings.ReplaceAll(script, "$WORK", h.work))

@@ -38,8 +38,8 @@ func (f *feed) followSessions(ctx context.Context, well func()) error {
 }
 
 func (f *feed) followMachines(ctx context.Context, well func()) error {
-	for e, err := range f.gateway.DeviceEvents(ctx) {
-		if err == nil && e.Type != api.DeviceSignals {
+	for err := range f.gateway.DeviceChanges(ctx) {
+		if err == nil {
 			err = f.machineList.update(ctx, f.eventStream)
 		}
 		if err != nil {

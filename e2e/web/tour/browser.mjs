@@ -80,6 +80,14 @@ export const sheet = page.locator("dialog").last();
 /** @type {(text: string | RegExp, within?: Locator) => Promise<void>} */
 export const see = (text, within = main) => within.getByText(text).filter({ visible: true }).first().waitFor();
 
+/**
+ * Waits for a request that an action causes, so that a restart does not cut it short.
+ * @param {string} path
+ * @param {() => Promise<unknown>} action
+ */
+export const completing = (path, action) =>
+  Promise.all([page.waitForEvent("requestfinished", (request) => new URL(request.url()).pathname === path), action()]);
+
 /** @param {string} name of a tab, which on a phone may first have to come back */
 export async function openTab(name) {
   const tab = link(name, page.locator("#tabs"));

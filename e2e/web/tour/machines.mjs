@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
-import { button, context, hub, inspect, link, main, page, see, sheet, work } from "./browser.mjs";
+import { button, completing, context, hub, inspect, link, main, page, see, sheet, work } from "./browser.mjs";
 
 const port = String(process.env.SITE_PORT);
 
@@ -21,7 +21,7 @@ export async function followJob() {
   await link(/^trainer/, main).click();
   await link(/^printf/).waitFor();
   await inspect("machine");
-  await link(/^printf/).click();
+  await completing("/api/sessions", () => link(/^printf/).click());
   const log = page.getByRole("region", { name: "Log" });
   await see("100%", log);
   await hub("kill-web");

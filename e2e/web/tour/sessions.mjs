@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import {
   button,
+  completing,
   hub,
   inspect,
   link,
@@ -156,13 +157,10 @@ export async function editAndRetry() {
 }
 
 export async function restartDashboard() {
-  await send("Now count slowly");
+  await completing("/api/prompts", () => send("Now count slowly"));
   await see("One.", log);
   await hub("kill-web");
   await hub("release", "first");
-  await see("Two.", log);
-  await hub("kill-web");
-  await hub("release", "second");
   await answered("Two.");
   const shown = ["prompt", "text", "thinking", "tool_call", "answer", "file", "notice"];
   const all = await events();

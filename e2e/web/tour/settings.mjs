@@ -24,8 +24,8 @@ export async function waitForLimit() {
   await inspect("notices");
   await button("Close").click();
   await hub("unlimit");
-  await button("Resume now").click();
-  await main.getByText("waiting").waitFor({ state: "detached" });
+  await button("Resume now", main).click();
+  await main.getByText("conversation waiting").waitFor({ state: "detached" });
 }
 
 export async function spendReset() {

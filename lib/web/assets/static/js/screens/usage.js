@@ -41,18 +41,18 @@ function limitRow(provider, limit, title, changed) {
     min: 1,
     max: 100,
     step: "any",
-    required: true,
     value: Number((threshold * 100).toFixed(2)),
   });
   Object.assign(percent, { disabled: !enabled, ariaLabel: `Threshold of ${title}, in percent` }).dataset.key = key;
   const policy = h("div", "policy", h("label", "", toggle, "Pause at"), percent, "%");
+  // An empty field brings back the default.
   async function save() {
     await post("/usage/threshold", {
       provider,
       type,
       label,
       enabled: toggle.checked,
-      threshold: percent.valueAsNumber / 100,
+      threshold: percent.valueAsNumber / 100 || 0,
     });
     toast("Saved. It applies from the next reading.");
     await changed();
