@@ -23,7 +23,6 @@ func (r *Runner) Engines(ctx context.Context) ([]Engine, error) {
 type Reach struct {
 	Host      string `json:"host"`
 	Installed bool   `json:"installed"`
-	Running   bool   `json:"running"`
 }
 
 // Reach logs in to a device as the hub would unattended, and changes nothing there.

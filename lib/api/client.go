@@ -91,6 +91,9 @@ func (c *client) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 			Hint:    "start it with `cortex up` or `systemctl --user start cortex.target`",
 		}
 	}
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, &Error{Message: err.Error(), Hint: "a hub serves only its own user; check CORTEX_HOME, or run `cortex doctor`"}
+	}
 	return conn, err
 }
 

@@ -56,7 +56,7 @@ type gateway struct {
 // Run serves until ctx ends. It cancels nothing on the way out: callers and devices come back.
 func Run(ctx context.Context, d *service.Daemon, options Options) error {
 	if len(d.TCP) == 0 {
-		return errors.New("no port for devices was passed in; see `systemctl --user status cortex-devices.socket`")
+		return errors.New("no port for devices was passed in, as when another program has it; `cortex doctor` says what to do")
 	}
 	key, err := port.LoadKey(d.Home)
 	if err != nil {

@@ -42,7 +42,6 @@ func (f *fleet) reach(ctx context.Context, name string) (api.Reach, error) {
 	if err != nil {
 		return api.Reach{}, err
 	}
-	m.Known = f.records.pids.get(name).Process
 	state, err := m.Inspect(ctx)
-	return api.Reach{Host: m.Host, Installed: state.Installed || entry.Command != "", Running: state.Process != ""}, err
+	return api.Reach{Host: m.Host, Installed: state.Installed || entry.Command != ""}, err
 }

@@ -82,7 +82,8 @@ func (m *Manager) StartService(ctx context.Context, name, description string, ar
 		manager.PropExecStart(argv, true),
 		property("Environment", env),
 		property("PartOf", []string{Target}),
-		property("Before", []string{lifecycleUnit}), // so it stops only once its starter has
+		property("Before", []string{lifecycleUnit}),          // so it stops only once its starter has
+		property("After", []string{"cortex-gateway.socket"}), // so whoever waits for the sockets to stop waits for it
 		property("KillMode", "process"),
 		property("Restart", "always"),
 		property("RestartUSec", uint64(time.Second.Microseconds())),
