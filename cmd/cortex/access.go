@@ -26,12 +26,11 @@ func guardedGateway(dir home.Dir) *api.Gateway {
 		if !slices.Contains(changingActions, req.Action) {
 			return nil
 		}
-		devices, err := gateway.Devices(ctx)
-		i := slices.IndexFunc(devices, func(d api.Device) bool { return d.Name == req.Device })
-		if i < 0 {
+		device, err := gateway.Device(ctx, req.Device)
+		if device.Name == "" {
 			return err
 		}
-		remark, err := api.NewRunner(dir).Admit(ctx, devices[i].Access, api.Inquiry{
+		remark, err := api.NewRunner(dir).Admit(ctx, device.Access, api.Inquiry{
 			Session: session, Device: req.Device, Title: "Let this act on " + req.Device + "?", Detail: "cortex " + shellquote.Join(os.Args[1:]...),
 		})
 		if remark != "" {

@@ -54,6 +54,15 @@ func (g *Gateway) Devices(ctx context.Context) ([]Device, error) {
 	return call[[]Device](ctx, g.client, http.MethodGet, "/v1/devices", nil)
 }
 
+// Device returns one of them, or the zero value if none has that name.
+func (g *Gateway) Device(ctx context.Context, name string) (Device, error) {
+	found, err := call[[]Device](ctx, g.client, http.MethodGet, "/v1/devices?device="+url.QueryEscape(name), nil)
+	if len(found) == 0 || found[0].Name != name {
+		return Device{}, err
+	}
+	return found[0], err
+}
+
 // A DeviceEvent is a hint to list the devices again.
 type DeviceEvent struct {
 	Type   string    `json:"type"`

@@ -11,6 +11,7 @@ import (
 	"github.com/gorilla/websocket"
 
 	"cortex/lib/api"
+	"cortex/lib/machines"
 	"cortex/lib/notice"
 	"cortex/lib/service"
 	"cortex/lib/wire"
@@ -35,7 +36,10 @@ type slot struct {
 
 // slot returns the place of a registered name, or nil. g.mu is held.
 func (g *gateway) slot(name string) *slot {
-	if _, registered := g.config.registry.Get(name); registered && g.slots[name] == nil {
+	if s := g.slots[name]; s != nil {
+		return s
+	}
+	if _, registered := g.config.registry.Get(name); registered {
 		g.slots[name] = &slot{changed: make(chan struct{}), expected: g.started.Add(returnWait)}
 	}
 	return g.slots[name]
@@ -187,21 +191,28 @@ func (g *gateway) closeDevices() {
 	}
 }
 
-func (g *gateway) serveDevices(w http.ResponseWriter, _ *http.Request) {
+func (g *gateway) serveDevices(w http.ResponseWriter, r *http.Request) {
 	g.catchUp()
-	devices, err := g.devices()
+	devices, err := g.devices(r.FormValue("device"))
 	if err != nil {
 		service.Fail(w, err)
 		return
 	}
-	service.Reply(w, devices)
+	service.ReplyList(w, devices)
 }
 
-func (g *gateway) devices() ([]api.Device, error) {
+// devices returns the device with that name, if there is one, or without a name all.
+func (g *gateway) devices(name string) ([]api.Device, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	devices := []api.Device{}
-	for _, m := range g.config.registry.Machines {
+	wanted := g.config.registry.Machines
+	if m, ok := g.config.registry.Get(name); ok {
+		wanted = []machines.Machine{m}
+	} else if name != "" {
+		wanted = nil
+	}
+	devices := make([]api.Device, 0, len(wanted))
+	for _, m := range wanted {
 		s := g.slot(m.Name)
 		d := api.Device{
 			Name: m.Name, Platform: s.platform, GPUCount: m.GPUCount, Dir: m.Dir,

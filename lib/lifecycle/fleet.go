@@ -124,28 +124,13 @@ func (f *fleet) device(name string) *device {
 
 // followGateway keeps the view of who is online.
 func (f *fleet) followGateway() {
-	stale := make(chan struct{}, 1)
-	f.workers.Go(func() {
-		for f.ctx.Err() == nil {
-			for _, err := range f.gateway.DeviceEvents(f.ctx) {
-				if signal(stale); err != nil {
-					pause(f.ctx, time.Second)
-				}
+	for ; f.ctx.Err() == nil; pause(f.ctx, time.Second) {
+		for range f.gateway.DeviceChanges(f.ctx) { // its end is a change too
+			if f.refresh(f.ctx) != nil {
+				break // following anew begins with one
 			}
+			f.updates.consider()
 		}
-	})
-	for {
-		select {
-		case <-stale:
-		case <-f.ctx.Done():
-			return
-		}
-		if f.refresh(f.ctx) != nil {
-			signal(stale)
-			pause(f.ctx, time.Second)
-		}
-		f.updates.consider()
-		pause(f.ctx, 20*time.Millisecond) // a crowd that reconnects costs few listings
 	}
 }
 

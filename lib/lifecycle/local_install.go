@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -43,6 +44,7 @@ func (l *localClient) install() (string, error) {
 }
 
 func (l *localClient) copyOwn() error {
+	defer debug.FreeOSMemory() // or an idle daemon would hold the binary for minutes
 	binary, err := os.ReadFile(home.Sibling("cortex-client"))
 	if err != nil {
 		return err

@@ -15,8 +15,6 @@ const (
 	maxCatalogue = 1400
 	// firstListWait is how long a hub that does not answer may hold up the start.
 	firstListWait = 5 * time.Second
-	// listPause turns a fleet's burst of events into a few listings.
-	listPause = 200 * time.Millisecond
 	// hubPoll is how often a stopped hub is looked for.
 	hubPoll = time.Second
 
@@ -34,38 +32,24 @@ func followCatalogue(ctx context.Context, gateway *api.Gateway, publish func(cat
 	}
 	publish(published)
 
-	stale := make(chan struct{}, 1)
-	go watchRegistry(ctx, gateway, stale)
 	go func() {
-		for range stale {
-			devices, err := gateway.Devices(ctx)
-			if latest := catalogue(devices); err == nil && latest != published {
-				published = latest
-				publish(latest)
-			}
-			time.Sleep(listPause)
-		}
-	}()
-}
-
-// watchRegistry signals whenever the catalogue may have changed, and closes stale when ctx ends.
-func watchRegistry(ctx context.Context, gateway *api.Gateway, stale chan<- struct{}) {
-	defer close(stale)
-	for {
-		for event, err := range gateway.DeviceEvents(ctx) {
-			if err == nil && event.Type != api.DeviceOffline {
-				select {
-				case stale <- struct{}{}:
-				default:
+		for ctx.Err() == nil {
+			for err := range gateway.DeviceChanges(ctx) {
+				if err != nil {
+					break
+				}
+				devices, err := gateway.Devices(ctx)
+				if latest := catalogue(devices); err == nil && latest != published {
+					published = latest
+					publish(latest)
 				}
 			}
+			select {
+			case <-time.After(hubPoll):
+			case <-ctx.Done():
+			}
 		}
-		select {
-		case <-time.After(hubPoll):
-		case <-ctx.Done():
-			return
-		}
-	}
+	}()
 }
 
 // catalogue does not say who is online: each change of a description costs the model its prompt cache.

@@ -37,17 +37,14 @@ func Through(gateway *api.Gateway) Devices { return fleet{gateway} }
 type fleet struct{ gateway *api.Gateway }
 
 func (f fleet) find(ctx context.Context, name string) (api.Device, error) {
-	devices, err := f.gateway.Devices(ctx)
-	if i := slices.IndexFunc(devices, func(d api.Device) bool { return d.Name == name }); i >= 0 {
-		return devices[i], nil
-	}
-	if err == nil {
+	device, err := f.gateway.Device(ctx, name)
+	if err == nil && device.Name == "" {
 		err = &api.Error{
 			Status: http.StatusNotFound, Code: api.CodeUnknownDevice,
 			Message: fmt.Sprintf("unknown device %.100q: it is not in machines.json", name), Hint: "`cortex devices` and list_devices list them",
 		}
 	}
-	return api.Device{}, err
+	return device, err
 }
 
 func (f fleet) Check(ctx context.Context, device string) error {
