@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/peterbourgon/ff/v3/ffcli"
 
@@ -116,7 +117,7 @@ func (at position) values(dir home.Dir) []string {
 	return nil
 }
 
-var literalWord = regexp.MustCompile(`^[a-z]+$`)
+var literalWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z]+$`) })
 
 func (at position) operand(dir home.Dir, typed string) (lines []string) {
 	for _, form := range at.operandForms() {
@@ -133,7 +134,7 @@ func (at position) operand(dir home.Dir, typed string) (lines []string) {
 				lines = deviceNames(dir, "", ":")
 			case name == "SRC" || name == "DST":
 				lines = append(deviceNames(dir, "", ":"), filesToo)
-			case literalWord.MatchString(name):
+			case literalWord().MatchString(name):
 				lines = append(lines, name)
 			}
 		}

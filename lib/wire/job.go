@@ -3,6 +3,7 @@ package wire
 import (
 	"fmt"
 	"regexp"
+	"sync"
 	"time"
 )
 
@@ -21,14 +22,14 @@ const MaxJobWait = 10 * time.Minute
 // A JobID is a device's name and a key, as in "trainer:5f0c9a1e".
 type JobID string
 
-var jobID = regexp.MustCompile(`^(.+):([0-9a-f]{8})$`)
+var jobID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(.+):([0-9a-f]{8})$`) })
 
 // NewJobID is the inverse of Split.
 func NewJobID(device, key string) JobID { return JobID(device + ":" + key) }
 
 // Split checks an id and returns its parts. The key is safe as a file name.
 func (id JobID) Split() (device, key string, err error) {
-	parts := jobID.FindStringSubmatch(string(id))
+	parts := jobID().FindStringSubmatch(string(id))
 	if parts == nil {
 		return "", "", fmt.Errorf("%q is not a job's id, which looks like trainer:5f0c9a1e", Shorten(string(id), 100))
 	}

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"regexp"
+	"sync"
 	"time"
 )
 
@@ -35,13 +36,13 @@ type Signal struct {
 
 const secretPrefix = "wpsecret"
 
-var secrets = regexp.MustCompile(secretPrefix + "[A-Z2-7]+")
+var secrets = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(secretPrefix + "[A-Z2-7]+") })
 
 // NewSecret returns a waitpoint's secret, which BlankSecrets knows by its prefix.
 func NewSecret() string { return secretPrefix + rand.Text() }
 
 // BlankSecrets takes waitpoints' secrets out of text that is to be kept or shown. JSON stays valid.
-func BlankSecrets(text string) string { return secrets.ReplaceAllLiteralString(text, "[secret]") }
+func BlankSecrets(text string) string { return secrets().ReplaceAllLiteralString(text, "[secret]") }
 
 // A Report is what a signal has to tell.
 type Report struct {
