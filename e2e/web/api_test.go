@@ -25,7 +25,7 @@ on count
 on take your time
 	hang
 on fix the typo
-	call edit_file {"path": "notes.txt", "oldString": "teh", "newString": "the"}
+	call edit_file {"path": "notes.txt", "oldString": "tge", "newString": "the"}
 	say Fixed.
 `
 
@@ -162,7 +162,7 @@ func workspaces(h *hub) {
 	h.holds(h.script.want(200, get, root, nil).text, `"available":false`, api.WorkspaceVariable, `"devices":[]`)
 	h.script.want(409, post, root+"/pairing", nil)
 	computer := h.AddComputer("macbook", cortextest.ComputerOptions{NoCommands: true})
-	h.check(os.WriteFile(filepath.Join(computer.Root, "notes.txt"), []byte("teh plan"), 0o600))
+	h.check(os.WriteFile(filepath.Join(computer.Root, "notes.txt"), []byte("tge plan"), 0o600))
 	h.holds(h.script.want(201, post, root+"/pairing", nil).text, `"code":`, `"expiresAt":`)
 
 	request := func(key, value string) object {

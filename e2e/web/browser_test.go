@@ -84,7 +84,7 @@ func (s *stage) set() {
 	tools := filepath.Dir(s.write("trainer/bin/nvidia-smi", nvidiaSMI))
 	s.AddDevice("trainer", cortextest.DeviceOptions{Dir: filepath.Join(s.work, "trainer"), Env: []string{"PATH=" + tools + ":/usr/bin:/bin"}})
 	s.Register("laptop", s.work, nil)
-	s.write("project/notes.txt", "teh plan\n")
+	s.write("project/notes.txt", "tge plan\n")
 	s.check(s.Home.SetEnv("CORTEX_PLAYWRIGHT_MCP", "/bin/true")) // choosing a browser only looks for it
 
 	s.site = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

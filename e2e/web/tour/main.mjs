@@ -17,6 +17,7 @@ const parts = [
   sessions.editAndRetry,
   sessions.restartDashboard,
   sessions.loseAcknowledgement,
+  sessions.followAnotherFrontend,
   sessions.openLongSession,
   machines.probe,
   machines.followJob,
@@ -28,6 +29,7 @@ const parts = [
   settings.logInAndOut,
   settings.addProvider,
   settings.setDefault,
+  settings.keepLastChoice,
   door.goOffline,
   door.signOut,
 ];

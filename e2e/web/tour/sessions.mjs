@@ -1,4 +1,4 @@
-// Conversations, on the real Claude Code.
+// Conversations, on the real engines.
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
@@ -200,6 +200,14 @@ export async function loseAcknowledgement() {
   await answered("heard: Back up the checkpoints");
   assert.equal((await events()).filter(({ type }) => type === "prompt").length, 1);
   assert.equal((await hub("cortex", "sessions", "--json")).match(/Back up/g)?.length, 1);
+}
+
+export async function followAnotherFrontend() {
+  await openTab("Sessions");
+  await hub("cortex", "ask", "--backend", "codex", "--cwd", work, "Now patch the config");
+  await link(/^Now patch/, main).click();
+  await answered("Patched.");
+  assert.deepEqual(await log.locator(".diff :is(del, ins)").allTextContents(), ["warmup: 500", "warmup: 900"]);
 }
 
 export async function openLongSession() {

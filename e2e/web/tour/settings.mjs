@@ -2,7 +2,20 @@
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { button, hub, inspect, link, main, openTab, page, see, send, sheet, work } from "./browser.mjs";
+import {
+  button,
+  hub,
+  inspect,
+  link,
+  main,
+  openTab,
+  page,
+  see,
+  send,
+  sheet,
+  withFailedRequests,
+  work,
+} from "./browser.mjs";
 
 /** @param {string} name */
 const config = (name) => readFileSync(`${work}/.cortex/config/${name}`, "utf8");
@@ -97,4 +110,24 @@ export async function setDefault() {
   await button(/^m2 PI/, main).waitFor();
   assert.match(config("models.json"), /"default":\s*{[^}]*"m2"/);
   await inspect("models");
+}
+
+export async function keepLastChoice() {
+  await openTab("Sessions");
+  await link("New", main).click();
+  await button("Model: m2").click();
+  await button("Low", sheet).click();
+  await sheet.getByRole("button", { name: "Low", exact: true, pressed: true }).waitFor();
+  await page.reload();
+  await button("Model: m2 · low").waitFor();
+
+  await button(/^Working folder/).click();
+  await sheet.getByLabel("Folder on the hub").fill(`${work}/nowhere`);
+  await page.keyboard.press("Enter");
+  await withFailedRequests(async () => {
+    await send("Build it");
+    await see("is not a folder on the hub");
+  });
+  assert.equal(await page.getByLabel("Message").inputValue(), "Build it");
+  await inspect("refused");
 }

@@ -114,7 +114,7 @@ class Picker {
     const picking = this.#picking;
     const label = caption(
       modelTitle(model),
-      dotted(model.title && model.model, model.thinking && `${model.thinking} thinking`),
+      dotted(modelTitle(model) !== model.model && model.model, model.thinking && `${model.thinking} thinking`),
     );
     const star = this.#browsing && starButton(model, () => this.#drawMatches());
     if (!picking) return h("div", "row", label, star);

@@ -2,6 +2,7 @@
 
 import { get, newKey, post, url } from "./api.js";
 import { fill, h, icon } from "./dom.js";
+import { capital } from "./format.js";
 import { field, form, sheet, submitButton } from "./forms.js";
 import { button, callout, caption, codeBlock, problem, prose, skeleton, spinner, toast } from "./ui.js";
 
@@ -27,7 +28,11 @@ function stepContent({ id, step }, again) {
   switch (step.kind) {
     case "choose": {
       const rows = step.options?.map((option) =>
-        button([caption(option.label), icon("next")], () => answer(option.id), { class: "row" }),
+        button(
+          [caption(option.id === "oauth" ? capital(option.label) : option.label), icon("next")],
+          () => answer(option.id),
+          { class: "row" },
+        ),
       );
       return [message, h("div", "list", rows)];
     }
