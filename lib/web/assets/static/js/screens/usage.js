@@ -122,7 +122,7 @@ function resetRow({ provider, resets, resetWarning = "" }, changed) {
 function providerCard(usage, changed) {
   const { provider, displayName, plan, freshness, observedAt, windows, titles, spend, note } = usage;
   const source = sources.get(freshness);
-  const unpriced = spend?.unpriced ? `, and ${spend.unpriced} of unknown cost` : "";
+  const unpriced = spend?.unpriced ? `, and ${count(spend.unpriced, "turn")} of unknown cost` : "";
   return h(
     "div",
     { class: "card stack", role: "group", "aria-label": displayName },
