@@ -9,8 +9,12 @@ import (
 
 // copyUntilExit copies a pipe until it ends, or until login.finish, and then takes what is already in it.
 func copyUntilExit(dst io.Writer, src *os.File, buffer []byte) {
-	for {
+	for widened := false; ; {
 		n, err := src.Read(buffer)
+		if n == len(buffer) && !widened {
+			widen(src)
+			widened = true
+		}
 		if _, failed := dst.Write(buffer[:n]); failed != nil {
 			return
 		}

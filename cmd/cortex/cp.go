@@ -43,6 +43,7 @@ func cpCommand(gateway *api.Gateway) *ffcli.Command {
 			if c.From.Device == "" && c.To.Device == "" {
 				return usagef("neither %s nor %s is DEVICE:PATH", args[0], args[1])
 			}
+			useOneThread()
 			var bar progress
 			if term.IsTerminal(int(os.Stderr.Fd())) {
 				c.Progress = &bar

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -99,7 +100,12 @@ func (e *execution) startJob(ctx context.Context, device string) error {
 	return nil
 }
 
+// useOneThread is for a command that only passes bytes on: waking other threads would cost it more
+// than they could do.
+func useOneThread() { runtime.GOMAXPROCS(1) }
+
 func (e *execution) run(ctx context.Context, devices string) error {
+	useOneThread()
 	keys := watchKeys()
 	go endWithStdout(keys.releaseTerminal)
 	if isSet(devices) || e.asJSON {

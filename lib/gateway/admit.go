@@ -17,7 +17,7 @@ import (
 // helloWait is how long a new socket has to say who it is.
 const helloWait = 10 * time.Second
 
-var upgrader = websocket.Upgrader{ReadBufferSize: 4096, WriteBufferSize: wire.MaxFrame, WriteBufferPool: wire.WriteBuffers}
+var upgrader = websocket.Upgrader{ReadBufferSize: 1024, WriteBufferSize: wire.MaxFrame, WriteBufferPool: wire.WriteBuffers}
 
 // serveDevice answers the device port, on any path.
 func (g *gateway) serveDevice(w http.ResponseWriter, r *http.Request) {

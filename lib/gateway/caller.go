@@ -24,6 +24,9 @@ func (g *gateway) serveCaller(w http.ResponseWriter, r *http.Request) {
 		service.Fail(w, err)
 		return
 	}
+	if c.host != nil { // a device with only the base protocol cannot resume a run
+		defer g.hold()()
+	}
 	clock, _ := json.Marshal(c.clock()) // cannot fail
 	socket, err := upgrader.Upgrade(w, r, http.Header{api.ClockHeader: {string(clock)}})
 	if err != nil {
@@ -66,12 +69,12 @@ func (c *conn) relay(caller *wire.Link, who api.AuditRecord) error {
 	defer func() {
 		if r.markLeft() {
 			release := wire.Frame{Kind: wire.KindRelease, ID: r.id}
-			c.forward(release, release.Append(nil))
+			c.forward(release, release.Append(nil), false)
 		}
 		c.dropIfDone(r)
 	}()
 	for f := first; ; {
-		c.forward(f, message)
+		c.forward(f, message, len(message) == wire.MaxFrame && caller.HasMore())
 		if message, _, err = caller.Receive(); err != nil {
 			return nil
 		}

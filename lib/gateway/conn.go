@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gorilla/websocket"
+	"golang.org/x/time/rate"
 
 	"cortex/lib/api"
 	"cortex/lib/gateway/audit"
@@ -32,6 +33,8 @@ type conn struct {
 	base *base.Device
 	host *run.Host
 
+	unasked *rate.Limiter // paces the messages that no run is waiting for
+
 	welcoming sync.Mutex    // keeps an older welcome from overtaking a newer
 	welcomed  chan struct{} // closed once runs may follow
 
@@ -45,7 +48,8 @@ type conn struct {
 func (g *gateway) newConn(link *wire.Link, hello wire.Hello) *conn {
 	c := &conn{
 		link: link, hello: hello, since: time.Now(), audit: g.audit, welcomed: make(chan struct{}),
-		heard: time.Now(), uptimeMs: hello.UptimeMs, routes: map[wire.ID]*route{},
+		unasked: rate.NewLimiter(unaskedPerSecond, unaskedBurst),
+		heard:   time.Now(), uptimeMs: hello.UptimeMs, routes: map[wire.ID]*route{},
 		machine: func() machines.Machine {
 			m, _ := g.currentConfig().registry.Get(hello.Device)
 			return m
@@ -117,8 +121,22 @@ func (c *conn) serve() error {
 // maxComplaints keeps one connection from filling the log.
 const maxComplaints = 20
 
-func (c *conn) handleJSON(message []byte) error {
+// A device may send so many messages unasked, where each 64 KiB counts as one more. A client sends
+// one in 5 s.
+const unaskedPerSecond, unaskedBurst = 100, 200
+
+// pace holds up the reading of a device that floods, so that it waits on its own socket and takes no processor.
+func (c *conn) pace(message []byte) {
+	time.Sleep(c.unasked.ReserveN(time.Now(), min(1+len(message)/wire.MaxPayload, unaskedBurst)).Delay())
+}
+
+func (c *conn) handleJSON(message []byte) (err error) {
 	var beat wire.Heartbeat
+	defer func() {
+		if err != nil || beat.Type != wire.TypeResult {
+			c.pace(message)
+		}
+	}()
 	if err := json.Unmarshal(message, &beat); err != nil {
 		return fmt.Errorf("malformed message: %w", err)
 	}
@@ -159,14 +177,19 @@ func (c *conn) clock() wire.Clock {
 	return wire.Clock{Instance: c.hello.Instance, UptimeMs: c.uptimeMs}
 }
 
-// forward passes a caller's frame, which is encoded as well, to the device.
-func (c *conn) forward(f wire.Frame, encoded []byte) {
+// forward passes a caller's frame, which is encoded as well, to the device. If another is
+// sure to follow, they may leave together.
+func (c *conn) forward(f wire.Frame, encoded []byte, more bool) {
 	if c.host != nil {
 		c.host.Receive(f)
 		return
 	}
 	<-c.welcomed
-	_ = c.link.Send(encoded) // a failure ends serve, which detaches the route
+	send := c.link.Send
+	if more {
+		send = c.link.Queue
+	}
+	_ = send(encoded) // a failure ends serve, which detaches the route
 }
 
 // Send passes a frame of the device's on to its caller. It never waits for that caller.
@@ -179,6 +202,9 @@ func (c *conn) Send(encoded []byte) error {
 	r := c.routes[f.ID]
 	c.mu.Unlock()
 	if r == nil {
+		if c.host == nil { // or it is our own
+			c.pace(encoded)
+		}
 		return nil
 	}
 	if f.Kind == wire.KindExit || f.Kind == wire.KindRefuse {

@@ -22,6 +22,12 @@ type Sender interface {
 	Send(frame []byte) error
 }
 
+// A queuer is a Sender that can send several frames in one write.
+type queuer interface {
+	Queue(frame []byte) error
+	Flush() error
+}
+
 // outbox holds what the other end has not acknowledged.
 type outbox struct {
 	spool
@@ -131,13 +137,20 @@ func (e *exchange) pump() {
 	defer frameBuffers.Put(buffer)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for e.link != nil {
+	for unflushed := queuer(nil); ; {
 		link, frame := e.link, e.next(buffer[:0])
-		if frame == nil {
+		if frame == nil && unflushed == nil {
 			break
 		}
 		e.mu.Unlock()
-		_ = link.Send(frame) // a broken link is its reader's to report; the next attach rewinds
+		// A broken link is its reader's to report; the next attach rewinds.
+		if frame == nil {
+			_, unflushed = unflushed.Flush(), nil
+		} else if unflushed, _ = link.(queuer); unflushed != nil {
+			_ = unflushed.Queue(frame)
+		} else {
+			_ = link.Send(frame)
+		}
 		e.mu.Lock()
 	}
 	e.pumping = false
@@ -145,6 +158,9 @@ func (e *exchange) pump() {
 
 // next encodes the most urgent frame into b, or returns nil.
 func (e *exchange) next(b []byte) []byte {
+	if e.link == nil {
+		return nil
+	}
 	if len(e.first) > 0 {
 		f := e.first[0]
 		e.first = e.first[1:]

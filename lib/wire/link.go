@@ -29,22 +29,27 @@ type Link struct {
 	MaxMessage int
 
 	conn     *websocket.Conn
+	batcher  *batcher // nil unless conn is tuned
 	silence  time.Duration
 	turn     chan struct{} // senders queue here in order, so a busy stream cannot starve the rest
 	received *bytes.Buffer
 	pongs    chan struct{}
+
+	lastControl time.Time // the receiving goroutine's
 }
 
 // NewLink takes over conn. A peer from which no byte comes for the time of silence is taken for
 // dead; 0 waits for ever.
 func NewLink(conn *websocket.Conn, silence time.Duration) *Link {
 	l := &Link{MaxMessage: MaxFrame, conn: conn, silence: silence, turn: make(chan struct{}, 1), pongs: make(chan struct{}, 1)}
+	widenLocal(conn.NetConn())
+	l.batcher, _ = transport(conn.NetConn()).(*batcher)
 	conn.SetPongHandler(func(string) error {
 		select {
 		case l.pongs <- struct{}{}:
 		default:
 		}
-		return l.heard()
+		return l.heardControl()
 	})
 	var answering atomic.Bool
 	conn.SetPingHandler(func(data string) error {
@@ -55,9 +60,16 @@ func NewLink(conn *websocket.Conn, silence time.Duration) *Link {
 				answering.Store(false)
 			}()
 		}
-		return l.heard()
+		return l.heardControl()
 	})
 	return l
+}
+
+// heardControl takes note of a ping or pong, and keeps a flood of them from taking a processor.
+func (l *Link) heardControl() error {
+	time.Sleep(10*time.Millisecond - time.Since(l.lastControl))
+	l.lastControl = time.Now()
+	return l.heard()
 }
 
 func (l *Link) heard() error {
@@ -95,6 +107,9 @@ func (l *Link) Receive() (message []byte, isFrame bool, err error) {
 	return l.received.Bytes(), kind == websocket.BinaryMessage, nil
 }
 
+// HasMore reports whether the next message has begun to arrive. It can tell only on a Unix socket.
+func (l *Link) HasMore() bool { return isReadable(l.conn.NetConn()) }
+
 // patientReader counts each piece of a message as a sign of life, for links too slow to carry a
 // whole one within the limit.
 type patientReader struct {
@@ -108,7 +123,18 @@ func (r patientReader) Read(p []byte) (int, error) {
 }
 
 // Send sends an encoded frame. A failure closes the link, so the receiver learns of it too.
-func (l *Link) Send(frame []byte) error { return l.send(websocket.BinaryMessage, frame) }
+func (l *Link) Send(frame []byte) error { return l.send(websocket.BinaryMessage, frame, true) }
+
+// Queue is Send for a frame that may wait, to leave with others, until the next Send or Flush.
+func (l *Link) Queue(frame []byte) error { return l.send(websocket.BinaryMessage, frame, false) }
+
+// Flush sends what is queued.
+func (l *Link) Flush() error {
+	if l.batcher == nil {
+		return nil
+	}
+	return l.inTurn(l.batcher.flush)
+}
 
 // SendJSON sends a message of the base protocol.
 func (l *Link) SendJSON(message any) error {
@@ -116,23 +142,30 @@ func (l *Link) SendJSON(message any) error {
 	if err != nil {
 		return err
 	}
-	return l.send(websocket.TextMessage, text)
+	return l.send(websocket.TextMessage, text, true)
 }
 
-func (l *Link) send(kind int, message []byte) error {
+func (l *Link) send(kind int, message []byte, flush bool) error {
+	return l.inTurn(func() error {
+		if l.silence != 0 {
+			// This ends a link whose peer talks but never reads. It allows for 1 KB/s.
+			_ = l.conn.SetWriteDeadline(time.Now().Add(4*l.silence + time.Duration(len(message))*time.Millisecond))
+		}
+		write := func() error { return l.conn.WriteMessage(kind, message) }
+		if l.batcher == nil || len(message) > MaxFrame {
+			return write()
+		}
+		if err := l.batcher.gather(write); err != nil || !flush {
+			return err
+		}
+		return l.batcher.flush()
+	})
+}
+
+func (l *Link) inTurn(write func() error) error {
 	l.turn <- struct{}{}
 	defer func() { <-l.turn }()
-	if l.silence != 0 {
-		// This ends a link whose peer talks but never reads. It allows for 1 KB/s.
-		_ = l.conn.SetWriteDeadline(time.Now().Add(4*l.silence + time.Duration(len(message))*time.Millisecond))
-	}
-	const tlsRecord = 16 << 10
-	var err error
-	if tcp, ok := transport(l.conn.NetConn()).(*batcher); ok && len(message) > tlsRecord && len(message) <= MaxFrame {
-		err = tcp.gather(func() error { return l.conn.WriteMessage(kind, message) })
-	} else {
-		err = l.conn.WriteMessage(kind, message)
-	}
+	err := write()
 	if err != nil && !errors.Is(err, websocket.ErrCloseSent) {
 		l.Close()
 	}
@@ -159,7 +192,10 @@ func (l *Link) Ping(within time.Duration) bool {
 
 // CloseWith tells the peer why, if it can within a second, and closes the link.
 func (l *Link) CloseWith(code int, reason string) {
-	_ = l.conn.WriteControl(websocket.CloseMessage, closeMessage(code, reason), time.Now().Add(time.Second))
+	err := l.conn.WriteControl(websocket.CloseMessage, closeMessage(code, reason), time.Now().Add(time.Second))
+	if err == nil && l.batcher != nil {
+		_ = l.batcher.flush() // a sender may have been gathering
+	}
 	l.Close()
 }
 

@@ -21,3 +21,20 @@ func keepQueueShort(conn net.Conn) {
 		})
 	}
 }
+
+// widenLocal gives a Unix socket room for a batch, so that its two ends wake each other less often.
+func widenLocal(conn net.Conn) {
+	if local, ok := conn.(*net.UnixConn); ok {
+		_ = local.SetWriteBuffer(2 * maxBatch) // only a tuning
+	}
+}
+
+func isReadable(conn net.Conn) bool {
+	var ready int
+	if local, ok := conn.(*net.UnixConn); ok {
+		if raw, err := local.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { ready, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0) })
+		}
+	}
+	return ready > 0
+}

@@ -23,11 +23,16 @@ func Serve(ctx context.Context, l net.Listener, key tls.Certificate, handler htt
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
 			return context.WithValue(ctx, connKey{}, c)
 		},
+		ConnState: func(c net.Conn, state http.ConnState) {
+			if state == http.StateHijacked || state == http.StateClosed {
+				c.(*conn).leaveLobby()
+			}
+		},
 	}
 	server.SetKeepAlivesEnabled(false) // a refused peer keeps no connection
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	config := &tls.Config{Certificates: []tls.Certificate{key}, MinVersion: tls.VersionTLS13, SessionTicketsDisabled: true}
-	if err := server.Serve(listener{l, config}); ctx.Err() == nil {
+	if err := server.Serve(listener{l, config, &lobby{left: make(chan struct{}, 1)}}); ctx.Err() == nil {
 		return err
 	}
 	return nil
@@ -45,6 +50,7 @@ func Private(r *http.Request) bool {
 type listener struct {
 	net.Listener
 	config *tls.Config
+	lobby  *lobby
 }
 
 func (l listener) Accept() (net.Conn, error) {
@@ -54,7 +60,7 @@ func (l listener) Accept() (net.Conn, error) {
 	}
 	raw = wire.Tune(raw)
 	// The choice waits for the first read, so a peer that stays mute holds up no other.
-	return &conn{Conn: raw, stream: sync.OnceValue(func() io.ReadWriter {
+	return &conn{Conn: raw, leaveLobby: l.lobby.enter(raw), stream: sync.OnceValue(func() io.ReadWriter {
 		const tlsHandshake = 0x16
 		first := make([]byte, 1)
 		n, _ := raw.Read(first) // the next read fails the same way
@@ -68,7 +74,8 @@ func (l listener) Accept() (net.Conn, error) {
 
 type conn struct {
 	net.Conn
-	stream func() io.ReadWriter
+	leaveLobby func()
+	stream     func() io.ReadWriter
 }
 
 func (c *conn) NetConn() net.Conn           { return c.Conn }
