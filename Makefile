@@ -110,7 +110,8 @@ lint: $(GOLANGCI) engines
 	$(GOLANGCI) run ./...
 	GOOS=darwin $(GOLANGCI) run $(PORTABLE)
 	GOOS=windows $(GOLANGCI) run $(PORTABLE)
-	shellcheck .ci/run scripts/* packaging/build packaging/hubs.sh packaging/completions/cortex.bash lib/lifecycle/remote/device.sh lib/runner/browser/device.sh
+	shellcheck .ci/run scripts/* packaging/build packaging/completions/cortex.bash lib/lifecycle/remote/device.sh lib/runner/browser/device.sh
+	cat packaging/hubs.sh packaging/p*.sh | shellcheck -
 	for project in . lib/web e2e/web; do .tools/engines/bin/node .tools/engines/node_modules/.bin/tsc -p $$project || exit; done
 	.tools/engines/bin/node .tools/mcp/node_modules/.bin/biome ci --error-on-warnings
 

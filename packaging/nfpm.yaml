@@ -42,4 +42,4 @@ rpm:
 contents:
   - {src: lintian-overrides, dst: /usr/share/lintian/overrides/cortex, packager: deb, file_info: {mode: 0644}}
   # Debian's zsh looks here, and Fedora's in site-functions.
-  - {src: ../site-functions/_cortex, dst: /usr/share/zsh/vendor-completions/_cortex, type: symlink, file_info: {mode: 0777}}
+  - {src: root/usr/share/zsh/site-functions/_cortex, dst: /usr/share/zsh/vendor-completions/_cortex}

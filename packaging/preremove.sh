@@ -5,7 +5,7 @@ case $1 in
 remove | 0)
 	for user in $(users); do
 		case $(manager_of "$user" show --property=FragmentPath --value cortex.target) in
-		/usr/lib/systemd/user/* | /lib/systemd/user/*) manager_of "$user" stop 'cortex.target' 'cortex-*' ;;
+		/usr/lib/systemd/user/* | /lib/systemd/user/*) manager_of "$user" stop cortex.target 'cortex-*.socket' ;;
 		esac
 	done
 	;;
