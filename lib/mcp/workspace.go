@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
+	"unicode/utf8"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -12,8 +14,18 @@ import (
 	"cortex/lib/wire"
 )
 
-// maxWorkspaceResult is what the engines pass on whole. Past it they save a result on the hub, out of the model's reach.
-const maxWorkspaceResult = 40_000
+// The bytes that every engine passes on whole. Past them, Codex cuts out the middle, and Claude Code does
+// that to an error and saves any other result on the hub, out of the model's reach.
+const (
+	maxWorkspaceResult = 40_000
+	maxWorkspaceError  = 10_000
+)
+
+// A channel closes a moment before its computer is listed as offline. One that keeps closing is being refused.
+const (
+	reopenPause = 200 * time.Millisecond
+	maxReopens  = 10
+)
 
 // addWorkspaceTools offers what a binding allows. The computer enforces that again.
 func (s *server) addWorkspaceTools(b api.Binding) {
@@ -50,9 +62,14 @@ func addWorkspaceTool[In, Out any](s *server, tool wire.WorkspaceTool, show func
 
 // callWorkspace waits for a computer that is offline. Such a call has not run, so it can be sent again.
 func (s *server) callWorkspace(ctx context.Context, tool string, params, result any) error {
-	for {
+	for reopens := 0; ; reopens++ {
 		err := s.gateway.CallWorkspace(ctx, s.options.Workspace, tool, params, result)
-		if !api.HasCode(err, api.CodeOffline) {
+		if !api.HasCode(err, api.CodeOffline) || reopens == maxReopens {
+			return err
+		}
+		select {
+		case <-time.After(reopenPause):
+		case <-ctx.Done():
 			return err
 		}
 		for list, err := range s.gateway.WatchWorkspaces(ctx) {
@@ -62,12 +79,17 @@ func (s *server) callWorkspace(ctx context.Context, tool string, params, result 
 			if !api.HasCode(list.Check(s.options.Workspace), api.CodeOffline) {
 				break
 			}
+			reopens = 0
 		}
 	}
 }
 
+func linesThatFit(text string) (kept string, cut bool) {
+	return firstLines(text, utf8.RuneCountInString(text[:min(len(text), maxWorkspaceResult)]))
+}
+
 func listing(text, none string, truncated bool) *sdk.CallToolResult {
-	text, cut := firstLines(text, maxWorkspaceResult)
+	text, cut := linesThatFit(text)
 	if cut || truncated {
 		text = withLine(text, "[there is more; ask for less]")
 	}
@@ -92,7 +114,7 @@ func showMatches(_ wire.WorkspaceGrepParams, out wire.GrepResult) *sdk.CallToolR
 
 func showFile(in wire.ReadFileParams, out wire.ReadFileResult) *sdk.CallToolResult {
 	head := fmt.Sprintf("[%d bytes, sha256 %s", out.Bytes, cmp.Or(out.SHA256, "unknown"))
-	content, cut := firstLines(out.Content, maxWorkspaceResult)
+	content, cut := linesThatFit(out.Content)
 	if cut {
 		if out.NextOffset = in.Offset + strings.Count(content, "\n") + 1; out.Content[len(content)] != '\n' {
 			head += "; this line is cut"
@@ -109,8 +131,27 @@ func showWritten[In any](_ In, out wire.WriteFileResult) *sdk.CallToolResult {
 }
 
 func showExec(in wire.WorkspaceExecParams, out wire.WorkspaceExecResult) *sdk.CallToolResult {
-	if out.TimedOut {
-		out.Stderr = withLine(out.Stderr, fmt.Sprintf("[killed at its limit of %s]", in.Timeout()))
+	text := endsThatFit(out.Stdout, maxWorkspaceResult-min(len(out.Stderr), maxWorkspaceResult/2))
+	if out.Stderr != "" {
+		text = withLine(text, "[stderr]\n"+endsThatFit(out.Stderr, maxWorkspaceResult-len(text)))
 	}
-	return showBash(wire.BashResult{Stdout: out.Stdout, Stderr: out.Stderr, ExitCode: out.ExitCode}, "")
+	if out.TimedOut {
+		text = withLine(text, fmt.Sprintf("[killed at its limit of %s]", in.Timeout()))
+	}
+	if out.ExitCode != 0 {
+		text = withLine(text, fmt.Sprintf("[exit code: %d]", out.ExitCode))
+	}
+	result := textResult(cmp.Or(text, "(no output)"))
+	result.IsError = out.ExitCode != 0 && len(text) <= maxWorkspaceError // a long log is worth more than the mark
+	return result
+}
+
+// endsThatFit gives no count of what it leaves out, as the computer may have cut there already.
+func endsThatFit(stream string, size int) string {
+	if len(stream) <= size {
+		return stream
+	}
+	const gap = "\n\n[... cut here; to get it all, redirect it to a file in the workspace ...]\n\n"
+	half := (size - len(gap)) / 2
+	return strings.ToValidUTF8(stream[:half]+gap+stream[len(stream)-half:], "")
 }

@@ -46,6 +46,8 @@ func (b *Backend) confine(ctx context.Context, command *child.Command) error {
 	}
 	quoted, _ := json.Marshal(catalog)
 	settings := []string{"model_catalog_json=" + string(quoted), "notify=[]", "project_doc_max_bytes=0", "include_environment_context=false"}
+	// A model that Codex does not list would get 10 kB of a result, with no other way to the rest.
+	settings = append(settings, "tool_output_token_limit=12000")
 	for _, feature := range []string{"hooks", "memories", "multi_agent", "browser_use", "computer_use", "code_mode", "js_repl", "skill_mcp_dependency_install"} {
 		settings = append(settings, "features."+feature+"=false")
 	}
