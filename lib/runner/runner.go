@@ -76,7 +76,7 @@ func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
 	}
 	defer unlock()
 	r := &runner{dir: d.Home, settings: live.New(d.Home, home.SettingsPath(d.Home), d.Home.Settings)}
-	r.computers.gateway = api.NewGateway(d.Home)
+	r.computers.gateway, r.computers.doubts = api.NewGateway(d.Home), make(chan struct{}, 1)
 	if err := r.openProxy(); err != nil {
 		return err
 	}
@@ -131,6 +131,7 @@ func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
 	chores.Go(func() { r.throttle.Run(ctx) })
 	chores.Go(func() { r.usage.Run(ctx) })
 	chores.Go(func() { r.followComputers(ctx) })
+	chores.Go(func() { r.followRevocations(ctx) })
 	chores.Go(func() { r.keepHouse(ctx) })
 	d.SetStatus(r.statusLine)
 	d.SetRetire(r.retire)

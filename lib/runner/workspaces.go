@@ -20,12 +20,14 @@ import (
 type computers struct {
 	gateway *api.Gateway
 	latest  atomic.Pointer[api.Workspaces]
+	doubts  chan struct{} // a session may have lost its computer
 }
 
 func (c *computers) fetch(ctx context.Context) (api.Workspaces, error) {
+	before := c.latest.Load()
 	list, err := c.gateway.Workspaces(ctx)
 	if err == nil {
-		c.latest.Store(&list)
+		c.latest.CompareAndSwap(before, &list) // what came meanwhile may be newer, and would not come again
 	}
 	return list, err
 }
@@ -78,25 +80,63 @@ func (c *computers) standing(settings api.Settings) (wait string, err error) {
 	if list != nil {
 		err = list.Check(settings.Binding)
 	}
-	if list == nil || api.HasCode(err, api.CodeOffline) || api.HasCode(err, api.CodeUnknownComputer) {
-		name, _, _ := strings.Cut(settings.Workspace, "/")
-		return fmt.Sprintf("waiting for %s, which is offline; `cortex-client agent` there brings it back", name), nil
+	switch {
+	case api.HasCode(err, api.CodeUnknownComputer):
+		c.doubt() // a hook's prompt, or a resume's, is taken unchecked, and the list may never change again
+	case list != nil && !api.HasCode(err, api.CodeOffline):
+		return "", err
 	}
-	return "", err
+	return awaiting(settings), nil
 }
 
-// followComputers wakes the sessions whose computers are back, and stops those whose computers are revoked.
+func (c *computers) doubt() {
+	select {
+	case c.doubts <- struct{}{}:
+	default:
+	}
+}
+
+func awaiting(settings api.Settings) string {
+	name, _, _ := strings.Cut(settings.Workspace, "/")
+	return fmt.Sprintf("waiting for %s, which is offline; `cortex-client agent` there brings it back", name)
+}
+
+// followComputers wakes the sessions whose computers are back, and has those stopped whose computers are revoked.
 func (r *runner) followComputers(ctx context.Context) {
+	var before api.Workspaces
 	for {
 		for list, err := range r.computers.gateway.WatchWorkspaces(ctx) {
 			if err == nil {
 				r.computers.latest.Store(&list)
-				r.stopRevoked(ctx, list)
+				r.computers.doubt()
+				r.tellOffline(before, list)
 				r.sessions.Reconsider()
+				before = list
 			}
 		}
 		select {
 		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// tellOffline says why a turn that is under way will stand still.
+func (r *runner) tellOffline(before, now api.Workspaces) {
+	for _, s := range r.sessions.All() {
+		info := s.Info()
+		if info.State == api.SessionRunning && before.Check(info.Binding) == nil && api.HasCode(now.Check(info.Binding), api.CodeOffline) {
+			_ = s.Add(engine.Notice("%s", awaiting(info.Settings))) // the store reports a full disk
+		}
+	}
+}
+
+func (r *runner) followRevocations(ctx context.Context) {
+	for {
+		select {
+		case <-r.computers.doubts:
+			r.stopRevoked(ctx, *r.computers.latest.Load())
 		case <-ctx.Done():
 			return
 		}
