@@ -29,6 +29,7 @@ type watcher struct {
 	foreground bool
 
 	turn         int  // the prompt's, or the one that it has joined
+	started      bool // so a notice no longer says why it waits
 	answered     bool // that turn has ended, and its background work goes on
 	continuation int  // the turn in which the agent is going on from that work
 	progress     turnProgress
@@ -90,7 +91,8 @@ func (w *watcher) follow(ctx context.Context, receipt api.Receipt) (outcome, err
 		if e.Inquiry != nil && !w.asJSON {
 			questions.see(ctx, *e.Inquiry)
 		}
-		if mine := e.Turn != 0 && (e.Turn == w.turn || e.Turn == w.continuation) || e.Turn == 0 && w.answered; !mine {
+		held := e.Type == api.EventNotice && !w.started
+		if mine := e.Turn != 0 && (e.Turn == w.turn || e.Turn == w.continuation) || e.Turn == 0 && (w.answered || held); !mine {
 			continue
 		}
 		if !w.asJSON {
@@ -101,7 +103,8 @@ func (w *watcher) follow(ctx context.Context, receipt api.Receipt) (outcome, err
 		if done, outcome := w.conclude(e); done {
 			return outcome, nil
 		}
-		if w.answered || e.Type == api.EventToolCall || e.Type == api.EventQuestion || e.Type == api.EventPrompt && receipt.Ahead > 0 {
+		w.started = w.started || e.Type == api.EventStart || e.Status == api.TurnJoined
+		if w.answered || held || e.Type == api.EventToolCall || e.Type == api.EventQuestion || e.Type == api.EventPrompt && receipt.Ahead > 0 {
 			silence.Stop() // the wait is not for the model
 		} else {
 			silence.Reset(modelPatience)
@@ -160,6 +163,8 @@ type turnProgress struct {
 
 func (p *turnProgress) show(e api.Event) {
 	switch {
+	case e.Type == api.EventPrompt && e.Settings.Workspace != "":
+		say("in the workspace %s", describeWorkspace(e.Settings))
 	case e.Type == api.EventText && e.Parent == "":
 		p.flush()
 		p.remark = e.Text

@@ -108,15 +108,16 @@ func summarizeEvent(e api.Event) string {
 // summarizeCall names the tool, the device, and the argument that says most.
 func summarizeCall(tool api.ToolUse) string {
 	var in struct {
-		Device, Command, Pattern, Path, URL, Query, Description string
-		FilePath                                                string `json:"file_path"`
+		Device, Pattern, Path, URL, Query, Description string
+		Command                                        api.CommandLine
+		FilePath                                       string `json:"file_path"`
 	}
 	_ = json.Unmarshal(tool.Input, &in) // arguments of other shapes are left out
 	text := tool.Name
 	if in.Device != "" {
 		text += " on " + in.Device
 	}
-	if subject := cmp.Or(in.Command, in.Pattern, in.FilePath, in.Path, in.URL, in.Query, in.Description); subject != "" {
+	if subject := cmp.Or(string(in.Command), in.Pattern, in.FilePath, in.Path, in.URL, in.Query, in.Description); subject != "" {
 		text += ": " + subject
 	}
 	return text

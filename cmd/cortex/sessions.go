@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"strconv"
 
 	"github.com/peterbourgon/ff/v3/ffcli"
@@ -25,11 +26,18 @@ func sessionsCommand(runner *api.Runner) *ffcli.Command {
 			if err != nil {
 				return err
 			}
-			return printRows(sessions, *asJSON, "ID STATE TURNS QUEUED MODEL ACTIVE TITLE", func(s api.Session) []string {
-				return []string{s.ID, sessionState(s), strconv.Itoa(s.Turns), strconv.Itoa(s.Queued), s.ModelID(), ago(s.UpdatedAt), s.Title}
+			if !slices.ContainsFunc(sessions, func(s api.Session) bool { return s.Workspace != "" }) {
+				return printRows(sessions, *asJSON, "ID STATE TURNS QUEUED MODEL ACTIVE TITLE", sessionCells)
+			}
+			return printRows(sessions, *asJSON, "ID STATE WORKSPACE TURNS QUEUED MODEL ACTIVE TITLE", func(s api.Session) []string {
+				return slices.Insert(sessionCells(s), 2, describeWorkspace(s.Settings))
 			})
 		},
 	}
+}
+
+func sessionCells(s api.Session) []string {
+	return []string{s.ID, sessionState(s), strconv.Itoa(s.Turns), strconv.Itoa(s.Queued), s.ModelID(), ago(s.UpdatedAt), s.Title}
 }
 
 // sessionState says of an idle session how its last turn went wrong, if it did.

@@ -95,6 +95,19 @@ func computerCells(c api.Computer) []string {
 	return []string{c.Name, state, c.Platform, offers, seen, strings.Join(labels, ", ")}
 }
 
+// describeWorkspace says where a session works, and what its access came to there.
+func describeWorkspace(s api.Settings) string {
+	switch {
+	case s.Workspace == "":
+		return "-"
+	case s.Binding.Capabilities.Has(wire.WorkspaceExec):
+		return s.Workspace + " (edit, commands)"
+	case s.Binding.Access == wire.AccessEdit:
+		return s.Workspace + " (edit, no commands)"
+	}
+	return s.Workspace + " (read-only)"
+}
+
 func workspaceRevokeCommand(gateway *api.Gateway) *ffcli.Command {
 	return &ffcli.Command{
 		Name:       "revoke",

@@ -114,14 +114,15 @@ func (t *turn) apply(e api.Event) {
 // describeCall names a tool with its device, and says what it works on.
 func describeCall(call api.ToolUse) (name, subject string) {
 	var in struct {
-		Device, Description, Command, Pattern string
-		Path                                  string `json:"file_path"`
+		Device, Description, Pattern, Path string
+		Command                            api.CommandLine
+		FilePath                           string `json:"file_path"`
 	}
 	_ = json.Unmarshal(call.Input, &in) // a tool may take anything
 	if name = oneLine(call.Name, 60); in.Device != "" {
 		name += " on " + oneLine(in.Device, 60)
 	}
-	return name, oneLine(cmp.Or(in.Description, in.Command, in.Path, in.Pattern), 100)
+	return name, oneLine(cmp.Or(in.Description, string(in.Command), in.FilePath, in.Pattern, in.Path), 100)
 }
 
 func (s *stretch) keyAt(place Place) string { return s.key + "@" + place.String() }
