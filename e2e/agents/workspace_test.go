@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -91,6 +92,11 @@ on fix the sum
 	call edit_file {"path": "sum.sh", "oldString": "2 - 3", "newString": "2 + 3"}
 	call exec {"command": ["sh", "test.sh"]}
 	say Fixed.
+on read much
+	call read_file {"path": "wide.txt"}
+	call exec {"command": ["sh", "-c", "seq 100000; seq 200000 >&2"]}
+	call exec {"command": ["sh", "-c", "cat wide.txt; seq 3000 >&2; exit 1"]}
+	say Read.
 `, func(h *hub) {
 		c := h.pair()
 		h.tempt()
@@ -103,6 +109,7 @@ on fix the sum
 			h.t.Error("a read-only session wrote a file")
 		}
 		h.holds(h.refused(2, "ask", "--session", reader.Session, "--access", "edit", "more"), "keeps the workspace and the access")
+		h.holds(h.run("sessions"), "WORKSPACE", "laptop/project (read-only)")
 		h.run("stop", reader.Session)
 
 		editor := h.inWorkspace("edit", "fix the sum")
@@ -121,6 +128,18 @@ on fix the sum
 		h.holds(h.history("pry as an editor"), "fix the sum")
 		h.wantConfined("pry as an editor", "edit_file", "exec", "glob", "grep", "list_directory", "read_file", "write_file")
 		h.holds(h.run("events", "--json", "--session", editor.Session), `links: lo\n`)
+
+		// What an engine cuts or saves on the hub is lost to this model. Codex is stingier with one that it does not list.
+		h.check(os.WriteFile(filepath.Join(c.Root, "wide.txt"), []byte(strings.Repeat("一行普通的文字\n", 5000)), 0o600))
+		args := []string{"ask", "--session", editor.Session, "read much"}
+		if h.engine.Backend == "codex" {
+			args = append(args, "--model", "unlisted")
+		}
+		h.holds(h.cortex(args...).stderr, "in the workspace laptop/project (edit, commands)", "exec: sh -c 'seq 100000;")
+		requests := h.model.Requests()
+		results := strings.Join(requests[len(requests)-1].Results, "\n")
+		h.holds(results, "at offset 1818]\n"+strings.Repeat("一行普通的文字\n", 1818), "100000\n[stderr]\n1\n", "\n200000\n", "文字\n[stderr]\n1\n", "3000\n[exit code: 1]")
+		h.lacks(results, "truncated")
 	})
 }
 
@@ -166,13 +185,28 @@ on look later
 	first := h.inWorkspace("edit", "look later")
 	h.request("look later")
 	c.Stop(syscall.SIGTERM)
-	c.Await(false)
+	h.holds(h.await(first, api.EventNotice).Text, "waiting for laptop")
 	h.model.Release("offline")
 	h.await(first, api.EventToolCall)
 	c.Launch()
 	h.holds(h.await(first, api.EventToolResult).Text, "file\tsum.sh")
 	h.wantEnd(first, api.TurnCompleted)
 	h.run("compact", first.Session)
+
+	// No change of settings, and no way to a turn, unties it.
+	for _, choice := range []api.Choice{{Reset: true}, {Settings: api.Settings{Model: "opus", Binding: api.Binding{Access: "edit"}}}} {
+		choice.Session = first.Session
+		settings, err := h.runner.Choose(h.ctx, choice)
+		if h.check(err); settings.Binding != c.Bind(first.Session, "edit") {
+			t.Errorf("%+v left %+v", choice, settings)
+		}
+	}
+	other := h.inWorkspace("", "only look")
+	h.wantEnd(other, api.TurnCompleted)
+	for words, how := range map[string]api.Handling{"a retry": {Replaces: other.Turn}, "a steer": {Steer: true}, "a hook": {Origin: api.OriginHook}} {
+		h.wantEnd(h.send(other.Session, api.Input{Text: words, Handling: how}), api.TurnCompleted)
+		h.wantConfined(words, "glob", "grep", "list_directory", "read_file")
+	}
 
 	turn, awaitGone := runLong(first.Session)
 	h.run("stop", turn.Session)
@@ -186,6 +220,7 @@ on look later
 	h.first(second.Session, func(e api.Event) bool { return strings.Contains(e.Text, "has been revoked") })
 	awaitGone()
 	h.holds(h.refused(1, "ask", "--session", second.Session, "more"), "revoked")
+	h.wantEnd(h.send(first.Session, api.Input{Text: "go on", Handling: api.Handling{Origin: api.OriginHook}}), api.TurnStopped)
 
 	c = h.pair()
 	third := h.inWorkspace("edit", "with commands")
@@ -194,4 +229,25 @@ on look later
 	c.HideBubblewrap()
 	c.Launch()
 	h.holds(h.refused(1, "ask", "--session", third.Session, "more"), "no longer offers workspace.exec", "start a new session")
+
+	// A computer that is online and refuses the channel is not asked for ever.
+	c.Stop(syscall.SIGTERM)
+	pairing := filepath.Join(c.Dir, ".cortex/data/workspace-pairing.json")
+	text, err := os.ReadFile(pairing)
+	h.check(errors.Join(err, os.WriteFile(pairing, []byte(strings.Replace(string(text), c.RootID, "r_other", 1)), 0o600)))
+	c.Launch()
+	h.holds(h.await(h.inWorkspace("", "look later"), api.EventToolResult).Text, "another computer or folder")
+
+	// A prompt that waits is told when workspaces are turned off, and of a revocation.
+	c.Stop(syscall.SIGTERM)
+	c.Await(false)
+	waiting := h.submit(third.Session, "more")
+	h.await(waiting, api.EventNotice)
+	h.check(h.Home.SetEnv(api.WorkspaceVariable, "0"))
+	h.holds(h.wantEnd(waiting, api.TurnFailed).Error.Message, "workspaces are off")
+	h.check(h.Home.SetEnv(api.WorkspaceVariable, "1"))
+	asked := h.begin("", "ask", "--session", third.Session, "more")
+	h.await(api.Receipt{Session: third.Session, Turn: waiting.Turn + 1}, api.EventNotice)
+	h.run("workspace", "revoke", "laptop")
+	h.holds(asked().stderr, "has been revoked")
 }
