@@ -3,6 +3,7 @@ package chat
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -123,6 +124,54 @@ func TestAPlatformThatMisbehaves(t *testing.T) {
 	})
 }
 
+func TestALinkThatDiesSilently(t *testing.T) {
+	onBoth(t, "", func(r *rig) {
+		r.chat.SetDown(true)
+		before := r.awaitLink("it is down", func(link api.ChatLink) bool { return !link.Connected })
+		r.chat.Freeze()
+		r.awaitLink("it was up, and is down again", func(link api.ChatLink) bool { return !link.Connected && link.Since.After(before.Since) })
+		output, _ := r.cortex("", "status")
+		r.holds(output, "link down")
+		r.chat.SetDown(false)
+		r.in("D1").settle()
+	})
+}
+
+func TestWhatSlackHasGivenUpDelivering(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, messenger.StartSlack(), "")
+	group, dm, first := r.in("C1"), r.in("D1"), time.Now()
+	group.send(messenger.Said{Text: "unheard, as the bot was not named yet", At: first})
+	group.send(messenger.Said{Text: "hello", Mention: true}).await("heard: hello", "Done in")
+	group.send(messenger.Said{User: stranger, Text: "unheard, as they were a stranger"})
+	thread := group.threadOf(fmt.Sprintf("%d.%06d", first.Unix(), first.Nanosecond()/1000))
+	thread.settle()
+	dm.settle()
+	r.check(r.Home.SetEnv("CORTEX_ALLOWED_USERS", owner+","+stranger))
+	r.whileDown(func() {
+		group.send(messenger.Said{Missed: true, User: "UOTHER", Text: "unheard stranger"})
+		group.send(messenger.Said{Missed: true, Text: "missed with a file", Files: []messenger.File{{Name: "a.txt", Content: []byte("a")}}})
+		thread.send(messenger.Said{Missed: true, Text: "!missed"})
+		for i := range 4 {
+			dm.send(messenger.Said{Missed: true, Text: fmt.Sprintf("!missed%d", i)})
+		}
+	})
+	group.await("missed with a file", "a.txt", "Done in")
+	thread.await("!missed")
+	dm.await("!missed3")
+	r.chat.SetDown(true)
+	thread.send(messenger.Said{Missed: true, Text: "!later"})
+	r.chat.SetDown(false)
+	thread.await("!later")
+	dm.settle()
+	if got := regexp.MustCompile(`missed\d`).FindAllString(dm.String(), -1); strings.Join(got, " ") != "missed0 missed1 missed2 missed3" {
+		t.Errorf("the answers are to %q", got)
+	}
+	if group.settle(); r.prompts("") != 2 {
+		t.Errorf("%d prompts led to:\n%s", r.prompts(""), group)
+	}
+}
+
 func TestTheLinkShowsInStatus(t *testing.T) {
 	onBoth(t, "", func(r *rig) {
 		wantStatus := func(code int, words string) {
@@ -150,6 +199,10 @@ func TestTheLinkShowsInStatus(t *testing.T) {
 			r.awaitLink(key+" is blamed", func(link api.ChatLink) bool {
 				problems := strings.Join(link.Problems, "")
 				return !link.Connected && strings.Contains(problems, key) && strings.Contains(problems, "is refused")
+			})
+			cortextest.Eventually(r.t, "the doctor blames "+key, func() bool {
+				report, code := r.cortex("", "doctor")
+				return code == 1 && strings.Contains(report, key) && strings.Contains(report, "is refused")
 			})
 			r.check(r.Home.SetEnv(key, ""))
 			wantStatus(1, key+" is not set")

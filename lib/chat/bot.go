@@ -31,12 +31,15 @@ type Bot struct {
 	feeds         table[feed]         // by session
 	posts         table[post]         // by key
 	logins        table[loginDialogue]
+	bookmarks     table[bookmark] // by place
 
-	settling sync.Mutex // keeps two presses of one offer apart
+	linked   chan struct{} // is nudged by each new link
+	settling sync.Mutex    // keeps two presses of one offer apart
 
 	mu        sync.Mutex         // guards the rest, and changes to conversations and feeds
 	lanes     map[string][]Event // what waits, in each lane that has a worker
 	following map[string]int     // for each session that has a worker, the latest event known to exist
+	behind    map[string]int     // for each place whose history is yet to be read, the links since it last was
 	workers   sync.WaitGroup
 }
 
@@ -50,7 +53,9 @@ func newBot(ctx context.Context, d *daemon, platform Platform) *Bot {
 		feeds:         table[feed]{d.store, "feed/", 0},
 		posts:         table[post]{d.store, "post/", postedKept},
 		logins:        table[loginDialogue]{d.store, "login/", seenKept},
-		lanes:         map[string][]Event{}, following: map[string]int{},
+		bookmarks:     table[bookmark]{d.store, "bookmark/", channelWatched},
+		linked:        make(chan struct{}, 1),
+		lanes:         map[string][]Event{}, following: map[string]int{}, behind: map[string]int{},
 	}
 }
 
@@ -68,6 +73,7 @@ func (b *Bot) run() {
 	b.mu.Unlock()
 	b.workers.Go(b.watchSessions)
 	b.workers.Go(b.relayNotices)
+	b.workers.Go(b.recallMissed)
 	for pace := newPace(); ; {
 		began := time.Now()
 		err := b.platform.Listen(b.ctx, b)
@@ -83,6 +89,9 @@ func (b *Bot) run() {
 
 // Linked is told that the link is up, or why it is not.
 func (b *Bot) Linked(fault error) {
+	if fault == nil && b.traits.History != nil {
+		b.fallBehind()
+	}
 	if b.ctx.Err() == nil {
 		b.link.connected(fault)
 	}

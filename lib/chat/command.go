@@ -77,8 +77,8 @@ func typed(text string) string {
 	}, keyboard.Replace(norm.NFKC.String(text))))
 }
 
-// A command may be wrapped in marks, as when it is copied from the help.
-var commandPattern = regexp.MustCompile("(?s)^[`*_]*!( *)(\\pL[\\pL\\pN-]*)(.*)$")
+// A command may be wrapped in marks, as when it is copied from the help, and may follow the comma or colon after a mention.
+var commandPattern = regexp.MustCompile(`(?s)^(?:[,:]\s*)?` + "[`*_]*!( *)(\\pL[\\pL\\pN-]*)(.*)$")
 
 // parseCommand reads any !word as a command, but "! word" only if there is such a one.
 func parseCommand(text string) (c command, ok bool) {

@@ -21,9 +21,13 @@ const (
 // A key is known by a flag or a parameter that names one, a vendor's prefix, a URL's user, or a long run of characters.
 var secretPattern = regexp.MustCompile(`(?i)(^|\s)(-+(api-?)?key|(sk|gsk|hf|xai)[-_]\S{6}|AIza)|(key|token|secret)=|://[^/\s]*@|[a-z0-9]{32}`)
 
-// withoutSecrets keeps a key that was typed after !login off the disk, and out of the answer.
+// withoutSecrets keeps a key that was typed after !login, or a slip for it, off the disk and out of the answer.
 func withoutSecrets(text string) string {
-	if c, _ := parseCommand(text); c.name == "login" && (secretPattern.MatchString(strings.Join(c.args, " ")) || hasExtraWords(c.args)) {
+	c, isCommand := parseCommand(text)
+	if _, known := findCommand(c.name); isCommand && !known {
+		return "!" + c.name
+	}
+	if c.name == "login" && (secretPattern.MatchString(strings.Join(c.args, " ")) || hasExtraWords(c.args)) {
 		return "!login " + withheld
 	}
 	return text

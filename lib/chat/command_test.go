@@ -10,7 +10,7 @@ func TestCommandsAsPeopleTypeThem(t *testing.T) {
 	for text, want := range map[string]string{
 		"!model opus": "model opus", "！Model　gpt-5。1。": "model gpt-5.1", "! Status.": "status", "\u200b`!new`": "new", "*!help*": "help",
 		"!model：lab、m1": "model lab/m1", "!resume `ab12`": "resume ab12", "!model “opus”": "model opus", "❗️usage?": "usage", "!nvidia-smi": "nvidia-smi",
-		"!模型": "模型", "!new\nand more": "new and more",
+		"!模型": "模型", "!new\nand more": "new and more", "，！new": "new", ": !cancel": "cancel",
 		"!": "", "!!! it broke": "", "! so be it": "", "![plot](a.png)": "", "hello !new": "", "!= means unequal": "",
 	} {
 		c, ok := parseCommand(text)
@@ -23,7 +23,7 @@ func TestCommandsAsPeopleTypeThem(t *testing.T) {
 func TestKeysAfterLoginAreDropped(t *testing.T) {
 	const add = "!login custom add lab openai-completions "
 	for text, dropped := range map[string]bool{
-		"!login cc oauth": true, "!login sk-ant-abcdefgh": true, "！login pi groq hunter2": true, add + "http://lab m —key hunter2": true,
+		"!logn cc hunter2": true, "! so be it": false, "!login cc oauth": true, "!login sk-ant-abcdefgh": true, "！login pi groq hunter2": true, add + "http://lab m —key hunter2": true,
 		add + "http://me:hunter2@lab m": true, add + "http://lab?key=hunter2 m": true, add + "http://lab m " + strings.Repeat("a1", 16): true,
 		"!login pi openai-codex": false, add + "http://lab:8000/v1 Qwen/Qwen3-235B-A22B-Instruct-2507 task-model": false, "my key=1": false,
 	} {

@@ -30,26 +30,35 @@ func (b *Bot) Hear(e Event) error {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	taken, err := b.takeLocked(e)
+	if err != nil {
+		return err
+	}
+	return b.markHeardLocked(e, taken && b.allows(e.User))
+}
+
+// takeLocked stores an event and has it handled, unless it is to be ignored or has come before.
+func (b *Bot) takeLocked(e Event) (taken bool, err error) {
 	if !b.allows(e.User) {
 		if e.Press != nil || !e.Direct {
-			return nil
+			return false, nil
 		}
 		// A stranger's words are not even stored, and one answer a minute is enough.
 		e = Event{ID: fmt.Sprintf("%s%s/%d", strangers, e.User, e.Time.Unix()/60), User: e.User, Place: e.Place, Time: e.Time}
 	} else if e.Press == nil {
 		if meant, err := b.isMeantLocked(e); !meant || err != nil {
-			return err
+			return false, err
 		}
 		e.Text = withoutSecrets(e.Text)
 	}
 	if b.seen.has(e.ID) || b.waiting.has(e.ID) {
-		return nil
+		return false, nil
 	}
 	if err := b.waiting.set(e.ID, e); err != nil {
-		return err
+		return false, err
 	}
 	b.enqueueLocked(e)
-	return nil
+	return true, nil
 }
 
 // enqueueLocked keeps the messages of a place in order. A press waits for nothing, as it may be Stop.

@@ -40,6 +40,9 @@ type Traits struct {
 	Dialect     markup.Dialect
 	Redraw      time.Duration // between two edits of a reply that is being written
 	MaxFileSize int64
+	// History returns people's messages in a place since then, and may add others. It is nil for a platform
+	// that goes on delivering an event for hours.
+	History func(ctx context.Context, place Place, since time.Time) ([]Event, error)
 }
 
 // A Refusal is a platform's answer that trying again would not change.

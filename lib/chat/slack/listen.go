@@ -96,11 +96,13 @@ type message struct {
 	Thread              string `json:"thread_ts"`
 	Bot                 string `json:"bot_id"`
 	Edited              *struct{}
-	Files               []struct {
-		Name   string
-		Source string `json:"url_private"`
-		Size   int64
-	}
+	Files               []file
+}
+
+type file struct {
+	Name   string
+	Source string `json:"url_private"`
+	Size   int64
 }
 
 // isNew leaves out bots' messages, edits (which also come as an app_mention), and joins and the like.
@@ -115,14 +117,45 @@ func (l *listener) hear(payload []byte) error {
 	if isMessage := json.Unmarshal(payload, &callback) == nil; !isMessage || !callback.Event.isNew() || callback.Event.User == l.self {
 		return nil
 	}
-	m := callback.Event
+	return l.bot.Hear(l.event(callback.Event))
+}
+
+func (p *platform) event(m message) chat.Event {
 	e := chat.Event{ID: messageID(m.Channel, m.TS), User: m.User, Place: place(m.Channel, m.Thread, m.TS), Time: moment(m.TS)}
-	e.Text, e.Mentioned = l.asTyped(m.Text)
+	e.Text, e.Mentioned = p.asTyped(m.Text)
 	e.Direct, e.ToOthers = strings.HasPrefix(m.Channel, "D"), strings.HasPrefix(m.Text, "<@") || strings.HasPrefix(m.Text, "<!")
 	for _, file := range m.Files {
 		e.Files = append(e.Files, chat.Attachment(file))
 	}
-	return l.bot.Hear(e)
+	return e
+}
+
+// history takes an edited message as it reads now, since only one that was never heard is acted on.
+func (p *platform) history(ctx context.Context, place chat.Place, since time.Time) (events []chat.Event, err error) {
+	for cursor := ""; ; {
+		if err := p.reads.Wait(ctx); err != nil {
+			return nil, err
+		}
+		messages, next, err := p.page(ctx, place, strconv.FormatInt(since.Unix(), 10), cursor)
+		if err != nil {
+			return nil, classify(err)
+		}
+		for _, found := range messages {
+			m := message{
+				Type: found.Type, Subtype: found.SubType, User: found.User, Bot: found.BotID, Text: found.Text,
+				Channel: place.Channel, TS: found.Timestamp, Thread: found.ThreadTimestamp,
+			}
+			for _, f := range found.Files {
+				m.Files = append(m.Files, file{f.Name, f.URLPrivate, int64(f.Size)})
+			}
+			if m.isNew() && m.User != p.self {
+				events = append(events, p.event(m))
+			}
+		}
+		if cursor = next; cursor == "" {
+			return events, nil
+		}
+	}
 }
 
 // place counts the first message of a thread to its channel.

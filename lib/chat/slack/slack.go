@@ -33,7 +33,7 @@ type platform struct {
 	self string // the bot's user id, once it is checked
 
 	posts         *chat.Pacer // by channel
-	edits         *rate.Limiter
+	edits, reads  *rate.Limiter
 	failedUploads atomic.Int32 // in a row
 }
 
@@ -53,11 +53,12 @@ func Open(env home.Env) (chat.Platform, error) {
 		api:   sdk.New(bot, sdk.OptionAppLevelToken(app), sdk.OptionAPIURL(server)),
 		posts: chat.NewPacer(1, 3),
 		edits: rate.NewLimiter(rate.Every(time.Minute/40), 10), // 50 in any minute, for the whole workspace
+		reads: rate.NewLimiter(rate.Every(time.Minute/30), 10), // likewise, less some for Find
 	}, nil
 }
 
-func (*platform) Traits() chat.Traits {
-	return chat.Traits{Dialect: mrkdwn, Redraw: time.Minute / 40, MaxFileSize: 1 << 30}
+func (p *platform) Traits() chat.Traits {
+	return chat.Traits{Dialect: mrkdwn, Redraw: time.Minute / 40, MaxFileSize: 1 << 30, History: p.history}
 }
 
 func (p *platform) Check(ctx context.Context) (lacking []string, err error) {

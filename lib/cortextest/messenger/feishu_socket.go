@@ -18,7 +18,11 @@ func (f *feishu) nameEndpoint(w http.ResponseWriter, req *http.Request) {
 		answer(w, http.StatusOK, object{"code": 1000040345, "msg": "app_id or app_secret is invalid"})
 		return
 	}
-	answer(w, http.StatusOK, object{"code": 0, "data": larkws.Endpoint{Url: "ws://" + req.Host + "/link?device_id=1&service_id=1"}})
+	endpoint := larkws.Endpoint{Url: "ws://" + req.Host + "/link?device_id=1&service_id=1"}
+	if locked(f.Server, func() bool { return f.freezing }) { // so that a test need not wait for four minutes
+		endpoint.ClientConfig = &larkws.ClientConfig{PingInterval: 1}
+	}
+	answer(w, http.StatusOK, object{"code": 0, "data": endpoint})
 }
 
 func frame(kind larkws.FrameType, of larkws.MessageType, id string, payload []byte) []byte {

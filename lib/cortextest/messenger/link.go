@@ -17,16 +17,22 @@ func (s *Server) serveLink(w http.ResponseWriter, req *http.Request, greet func(
 		return // it has answered
 	}
 	defer func() { _ = conn.Close() }()
+	var frozen bool
 	s.change(func() {
-		s.link = conn
-		greet(conn)
+		if frozen, s.freezing = s.freezing, false; frozen {
+			s.down = true
+		} else {
+			s.link = conn
+			greet(conn)
+		}
 	})
 	for {
 		_, data, err := conn.ReadMessage()
 		if err != nil {
 			break
+		} else if !frozen {
+			s.change(func() { receive(conn, data) })
 		}
-		s.change(func() { receive(conn, data) })
 	}
 	s.change(func() {
 		if s.link == conn {

@@ -37,6 +37,7 @@ type Server struct {
 	scopes   []string
 	hook     func(Request) Fate
 	down     bool
+	freezing bool // the next link is to fall silent
 	link     *websocket.Conn
 	acks     map[string]chan []byte
 }
@@ -103,6 +104,7 @@ type Said struct {
 	ToOther       bool // or somebody else
 	Files         []File
 	Edited, ByBot bool
+	Missed        bool      // Slack has given up delivering it, so only its history has it
 	At            time.Time // a message that is said again with the same time is a redelivery
 }
 
@@ -162,6 +164,9 @@ func (s *Server) SetDown(down bool) {
 		}
 	})
 }
+
+// Freeze ends an outage for one more link, which then stays open and silent while the outage goes on.
+func (s *Server) Freeze() { s.change(func() { s.down, s.freezing = false, true }) }
 
 // Revoke takes a scope from the app.
 func (s *Server) Revoke(scope string) {

@@ -36,6 +36,7 @@ type slack struct {
 	*Server
 	lastStamp int64
 	triggers  map[string]trigger
+	said      map[string]object // people's messages, by channel and time
 }
 
 // A trigger opens one modal, for three seconds.
@@ -48,7 +49,7 @@ type trigger struct {
 func StartSlack() *Server {
 	scopes := []string{"app_mentions:read", "channels:history", "chat:write", "files:read", "files:write", "groups:history", "im:history"}
 	return start("slack", scopes, func(server *Server, routes *http.ServeMux) protocol {
-		s := &slack{Server: server, triggers: map[string]trigger{}}
+		s := &slack{Server: server, triggers: map[string]trigger{}, said: map[string]object{}}
 		for method, handle := range map[string]func(*http.Request) (object, string){
 			"auth.test":             func(*http.Request) (object, string) { return object{"user_id": slackBot, "bot_id": "BBOT"}, "" },
 			"apps.connections.open": func(req *http.Request) (object, string) { return object{"url": "ws://" + req.Host + "/link"}, "" },
@@ -147,7 +148,7 @@ func (s *slack) remove(req *http.Request) (object, string) {
 	return object{}, ""
 }
 
-// history has small pages, so that paging is needed.
+// history has small pages, so that paging is needed. A channel comes newest first, and a thread always has its first message.
 func (s *slack) history(req *http.Request) (object, string) {
 	const pageSize = 3
 	var found []object
@@ -160,7 +161,20 @@ func (s *slack) history(req *http.Request) (object, string) {
 			found = append(found, entry)
 		}
 	}
+	s.change(func() {
+		for _, m := range s.said {
+			isSince := m["thread_ts"] == req.FormValue("ts") && fmt.Sprint(m["ts"]) >= req.FormValue("oldest")
+			if m["channel"] == req.FormValue("channel") && (isSince || m["ts"] == req.FormValue("ts")) {
+				found = append(found, m)
+			}
+		}
+	})
+	slices.SortFunc(found, func(a, b object) int { return cmp.Compare(fmt.Sprint(a["ts"]), fmt.Sprint(b["ts"])) })
+	if req.FormValue("ts") == "" {
+		slices.Reverse(found)
+	}
 	from, _ := strconv.Atoi(req.FormValue("cursor")) // the first page has none
+	from = min(from, len(found))
 	to, next := min(from+pageSize, len(found)), ""
 	if to < len(found) {
 		next = strconv.Itoa(to)

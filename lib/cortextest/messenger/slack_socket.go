@@ -3,6 +3,7 @@ package messenger
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"net/http"
 	"strings"
 	"time"
@@ -77,6 +78,12 @@ func (s *slack) say(ctx context.Context, said Said) error {
 	}
 	if said.Edited {
 		event["edited"] = object{"user": said.User, "ts": s.nextStamp()}
+	} else {
+		event["type"] = "message"
+		s.change(func() { s.said[said.Channel+stamp(said.At.UnixMicro())] = maps.Clone(event) })
+	}
+	if said.Missed {
+		return nil
 	}
 	if event["type"] = "app_mention"; said.Mention {
 		if _, err := s.send(ctx, "events_api", eventCallback(event)); err != nil {
