@@ -65,8 +65,9 @@ var ErrNoShell = errors.New("cannot start bash")
 const (
 	// spareLife bounds how stale a spare's view of the profile can be.
 	spareLife = time.Minute
-	// spareDelay lets a result leave before the next profile competes for the processor.
-	spareDelay = 2 * time.Millisecond
+	// spareDelay lets a result reach its caller before the next profile competes for the processor.
+	// There is none while commands follow each other closely.
+	spareDelay = 25 * time.Millisecond
 )
 
 // A Pool starts commands. The zero value is ready, and keeps no spare.
@@ -80,6 +81,8 @@ type Pool struct {
 	spare    *login
 	leaving  <-chan struct{} // closed once the last spare to be dismissed has ended
 	epoch    int             // counts the times that the spare went out of date
+	outdated time.Time       // when it last did
+	hurried  bool            // the last command came soon after that
 }
 
 // Settings returns those in force.
@@ -105,8 +108,12 @@ func (p *Pool) Refresh() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.dropSpare()
+	delay := spareDelay
+	if p.outdated = time.Now(); p.hurried {
+		delay = 0
+	}
 	if epoch := p.epoch; p.settings.Spare && canWait {
-		time.AfterFunc(spareDelay, func() { p.warm(epoch) })
+		time.AfterFunc(delay, func() { p.warm(epoch) })
 	}
 }
 
@@ -166,7 +173,8 @@ func (p *Pool) Start(ctx context.Context, c Command) (*Process, error) {
 	p.mu.Lock()
 	settings, sh := p.settings, (*login)(nil)
 	if c.Terminal == nil {
-		sh, p.spare = p.spare, nil
+		sh, p.spare, p.hurried = p.spare, nil, time.Since(p.outdated) < 2*spareDelay
+		p.epoch++ // a spare that has yet to start would only compete with this shell
 	}
 	p.mu.Unlock()
 
