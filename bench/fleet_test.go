@@ -64,16 +64,17 @@ func (f fleet) awaitAll(b *testing.B) {
 	})
 }
 
-// commands times commands to devices at random, for two rounds of heartbeats.
-func commands(b *testing.B, gateway *api.Gateway, device func() string) (times []time.Duration) {
+// reportCommands times commands to devices at random, for two rounds of heartbeats.
+func (f fleet) reportCommands(b *testing.B) {
+	var times []time.Duration
 	for end := time.Now().Add(2 * wire.HeartbeatInterval); time.Now().Before(end); time.Sleep(2 * time.Millisecond) {
-		req := api.Request{Device: device(), Action: wire.ActionExec, Params: wire.ExecParams{Command: "true"}}
-		times = append(times, timed(func() { check(b, gateway.Run(b.Context(), req)) }))
+		req := api.Request{Device: "n" + strconv.Itoa(rand.N(f.size)), Action: wire.ActionExec, Params: wire.ExecParams{Command: "true"}}
+		times = append(times, timed(func() { check(b, f.Gateway.Run(b.Context(), req)) }))
 	}
-	return times
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(medianMs(times), "median-ms")
+	b.ReportMetric(p99Ms(times), "p99-ms")
 }
-
-func (f fleet) anyDevice() string { return "n" + strconv.Itoa(rand.N(f.size)) }
 
 // cores returns how much of a core a process takes while work is done.
 func cores(b *testing.B, pid int, work func()) float64 {
@@ -96,11 +97,8 @@ func BenchmarkFleet(b *testing.B) {
 			f := startFleet(b, size)
 			gateway := pidOf(b, f.Hub, "gateway")
 			time.Sleep(wire.HeartbeatInterval) // until the first
-			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(cores(b, gateway, func() { time.Sleep(wire.HeartbeatInterval) }), "gateway-cores")
-			times := commands(b, f.Gateway, f.anyDevice)
-			b.ReportMetric(medianMs(times), "median-ms")
-			b.ReportMetric(p99Ms(times), "p99-ms")
+			f.reportCommands(b)
 			b.ReportMetric(megabytes(b, gateway, "VmHWM"), "gateway-peak-MB")
 			for name, signal := range map[string]syscall.Signal{"restart-s": syscall.SIGTERM, "kill-s": syscall.SIGKILL} {
 				b.ReportMetric(timed(func() { f.Signal("gateway", signal); f.awaitAll(b) }).Seconds(), name)

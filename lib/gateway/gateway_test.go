@@ -245,3 +245,14 @@ func TestGPUCountIsWrittenBack(t *testing.T) {
 		t.Errorf("machines.json: %v\n%s", err, text)
 	}
 }
+
+func TestOneDeviceIsFoundByName(t *testing.T) {
+	t.Parallel()
+	hub := cortextest.StartHub(t)
+	hub.Register("other", "/work", nil)
+	for name, want := range map[string]string{"hub": "hub", "other": "other", "stranger": "", "": ""} {
+		if got, err := hub.Gateway.Device(t.Context(), name); err != nil || got.Name != want || got.Online != (want == "hub") {
+			t.Errorf("%q: got %+v, %v", name, got, err)
+		}
+	}
+}
