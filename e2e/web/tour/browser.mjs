@@ -45,6 +45,13 @@ export const context = await browser.newContext({
   permissions: ["clipboard-read", "clipboard-write"],
 });
 context.setDefaultTimeout(60_000);
+// A toast is gone in seconds, which a slow machine could miss, so the last one is noted.
+await context.addInitScript(() => {
+  new MutationObserver(() => {
+    const text = document.getElementById("toasts")?.textContent;
+    if (text) document.documentElement.dataset.toast = text;
+  }).observe(document, { childList: true, subtree: true });
+});
 export const page = await context.newPage();
 
 /** @type {string[]} */
@@ -87,6 +94,18 @@ export const see = (text, within = main) => within.getByText(text).filter({ visi
  */
 export const completing = (path, action) =>
   Promise.all([page.waitForEvent("requestfinished", (request) => new URL(request.url()).pathname === path), action()]);
+
+/** @param {string} words */
+export const toasted = (words) => page.locator(`html[data-toast*="${words}"]`).waitFor({ state: "attached" });
+
+/**
+ * Makes the page connect anew, on which it reads its lists again, and gives it two frames to draw one.
+ * @param {string} path of that list
+ */
+export async function reread(path) {
+  await completing(path, () => page.evaluate("dispatchEvent(new Event('online'))"));
+  await page.evaluate("new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)))");
+}
 
 /** @param {string} name of a tab, which on a phone may first have to come back */
 export async function openTab(name) {

@@ -11,6 +11,7 @@ import {
   main,
   openTab,
   page,
+  reread,
   see,
   send,
   sheet,
@@ -139,6 +140,9 @@ export async function steerAndStop() {
   await inspect("running");
   await button("Steer").click();
   await see("Steered");
+  const stop = await button("Stop").elementHandle();
+  await message.fill(" ");
+  assert.ok(await stop?.evaluate((one) => one.isConnected), "Stop was replaced for nothing");
   await button("Stop").click();
   await answered("Stopped");
   await see("Cancelled");
@@ -205,7 +209,11 @@ export async function loseAcknowledgement() {
 export async function followAnotherFrontend() {
   await openTab("Sessions");
   await hub("cortex", "ask", "--backend", "codex", "--cwd", work, "Now patch the config");
-  await link(/^Now patch/, main).click();
+  // A click outlasts a change of the list.
+  await link(/^Now patch/, main).hover();
+  await page.mouse.down();
+  await reread("/api/sessions");
+  await page.mouse.up();
   await answered("Patched.");
   assert.deepEqual(await log.locator(".diff :is(del, ins)").allTextContents(), ["warmup: 500", "warmup: 900"]);
 }

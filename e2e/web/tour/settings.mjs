@@ -10,16 +10,17 @@ import {
   main,
   openTab,
   page,
+  reread,
   see,
   send,
   sheet,
+  toasted,
   withFailedRequests,
   work,
 } from "./browser.mjs";
 
 /** @param {string} name */
 const config = (name) => readFileSync(`${work}/.cortex/config/${name}`, "utf8");
-const toasts = page.locator("#toasts");
 
 export async function waitForLimit() {
   await openTab("Sessions");
@@ -46,8 +47,9 @@ export async function spendReset() {
   await button("Refresh").click();
   await see("97%");
   await page.getByLabel("Threshold of 7 days,").fill("80");
+  await reread("/api/usage"); // what is being typed stays
   await page.keyboard.press("Enter");
-  await see("Saved", toasts);
+  await toasted("Saved");
   assert.match(config("settings.json"), /"threshold": ?0\.8\b/);
   await inspect("usage");
 
@@ -56,10 +58,11 @@ export async function spendReset() {
   await inspect("reset");
   assert.equal(await hub("resets-spent"), "");
   await button("Spend one").click();
-  await see("Spent a reset", toasts);
+  await toasted("Spent a reset");
   assert.equal(await hub("resets-spent"), "first");
 
   await see("qwen3-coder");
+  await see(/\$[\d.]+ or more/); // Codex's turn has no price
   await main.locator(".legend").scrollIntoViewIfNeeded();
   await inspect("costs");
   await page.getByRole("img", { name: "Cost by day" }).press("ArrowLeft");
@@ -96,7 +99,7 @@ export async function addProvider() {
   await button(/^lab .*2 models/).click();
   await button("Remove").click();
   await button("Remove", page.getByRole("dialog", { name: "Remove lab?" })).click();
-  await see("Removed lab", toasts);
+  await toasted("Removed lab");
 }
 
 export async function setDefault() {

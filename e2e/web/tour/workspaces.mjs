@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { button, hub, inspect, openTab, page, see, send, sheet, work } from "./browser.mjs";
+import { button, hub, inspect, openTab, page, see, send, sheet, toasted, work } from "./browser.mjs";
 
 export async function pairAndPrompt() {
   await openTab("Workspaces");
@@ -13,7 +13,7 @@ export async function pairAndPrompt() {
   await see("Windows PowerShell", sheet);
   await inspect("pairing");
   await button("Copy the terminal command").click();
-  await see("Copied", page.locator("#toasts"));
+  await toasted("Copied");
   const command = await page.evaluate(() => navigator.clipboard.readText());
   await hub("connect-computer", command.replace(" --root", " --name macbook --root"));
 

@@ -28,6 +28,7 @@ export class Composer {
   #refusal;
   #sending = false;
   #state = { running: false, stoppable: false };
+  #buttonsDrawn = "";
 
   /** @param {Owner} owner */
   constructor(owner) {
@@ -124,6 +125,7 @@ export class Composer {
 
   /** @param {boolean} steer if a turn is running */
   async #send(steer) {
+    await this.#draft.loaded; // without its files it would be another message, with another key
     const { text, edits } = this.#draft.saved;
     if (this.#draft.empty || this.#sending) return;
     if (Object.hasOwn(this.#owner.commands, text.trim())) {
@@ -195,6 +197,11 @@ export class Composer {
     const { empty, saved } = this.#draft;
     const steers = running && !saved.edits;
     const { stop } = this.#owner;
+    if (!CSS.supports("field-sizing", "content")) requestAnimationFrame(() => this.#fit());
+    // Replacing Stop while it is held down would swallow the click.
+    const wanted = String([stoppable, steers, empty]);
+    if (wanted === this.#buttonsDrawn) return;
+    this.#buttonsDrawn = wanted;
     this.#input.placeholder = steers ? "Steer the running turn…" : "Message the agent…";
     fill(
       this.#buttons,
@@ -212,7 +219,6 @@ export class Composer {
           disabled: empty,
         }),
     );
-    if (!CSS.supports("field-sizing", "content")) requestAnimationFrame(() => this.#fit());
   }
 
   #fit() {

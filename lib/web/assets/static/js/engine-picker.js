@@ -1,7 +1,7 @@
 // Choosing a model, its thinking level and its route: the favourites first, and the full list behind them.
 
 import { get, post } from "./api.js";
-import { fill, h, icon } from "./dom.js";
+import { fill, h, icon, released } from "./dom.js";
 import { capital, dotted, titled } from "./format.js";
 import { group, segments, sheet } from "./forms.js";
 import { button, caption, problem, prose, skeleton } from "./ui.js";
@@ -78,6 +78,7 @@ class Picker {
   async #load() {
     try {
       await readCatalogue();
+      await released();
       this.#draw();
     } catch (error) {
       fill(

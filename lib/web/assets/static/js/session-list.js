@@ -1,7 +1,7 @@
 // A list of sessions that keeps itself current, and how one looks in it.
 
 import { get, url } from "./api.js";
-import { h } from "./dom.js";
+import { h, released } from "./dom.js";
 import { dollars, dotted, modelName } from "./format.js";
 import { on } from "./live.js";
 import { badge, caption, since, spinner } from "./ui.js";
@@ -34,6 +34,11 @@ export function followSessions(query, changed, { signal, failed } = {}) {
       : [session, ...found.sessions.filter((other) => other !== known)].slice(0, query.limit);
   }
 
+  async function tell() {
+    await released();
+    if (found) changed(found);
+  }
+
   async function list() {
     const mine = ++asked;
     news.clear();
@@ -42,7 +47,7 @@ export function followSessions(query, changed, { signal, failed } = {}) {
       if (mine !== asked) return;
       found = /** @type {Found} */ (answer);
       news.forEach(merge);
-      changed(found);
+      await tell();
     } catch (error) {
       if (mine === asked) failed?.(error);
     }
@@ -55,7 +60,7 @@ export function followSessions(query, changed, { signal, failed } = {}) {
       news.set(session.id, session);
       merge(session);
       cancelAnimationFrame(frame);
-      frame = requestAnimationFrame(() => found && changed(found));
+      frame = requestAnimationFrame(tell);
     },
     signal,
   );

@@ -2,7 +2,7 @@
 
 /** @import { Child, Children } from "./dom.js" */
 import { Failure } from "./api.js";
-import { byId, fill, h, icon } from "./dom.js";
+import { byId, fill, h, icon, released } from "./dom.js";
 import { ago, capital, sentence, until } from "./format.js";
 
 /** @param {string} text of the hub's, which puts commands in backticks */
@@ -180,7 +180,8 @@ export function refreshTimes() {
 }
 
 /**
- * Shows a placeholder, then what read gives, or why it failed. A reload keeps what is there until it has more.
+ * Shows a placeholder, then what read gives, or why it failed. A reload keeps what is there until it has more,
+ * and gives way to a field marked data-unsaved.
  * @template T
  * @param {() => Promise<T>} read
  * @param {(value: T) => Child | Child[]} draw
@@ -197,7 +198,8 @@ export function loading(read, draw) {
   async function reload() {
     const mine = ++latest;
     const content = await read().then(draw).catch(failed);
-    if (mine === latest) fill(element, content);
+    await released();
+    if (mine === latest && !element.querySelector("[data-unsaved]")) fill(element, content);
   }
   reload();
   return { element, reload };

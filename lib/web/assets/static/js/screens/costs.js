@@ -16,9 +16,8 @@ const total = (entries) => entries.reduce((sum, entry) => sum + entry.cost, 0);
 
 /** @param {Entry[]} entries what is unknown never passes for free */
 function price(entries) {
-  const unpriced = entries.reduce((sum, entry) => sum + entry.unpriced, 0);
-  if (unpriced === 0) return dollars(total(entries));
-  return total(entries) > 0 ? `${dollars(total(entries))} + ${unpriced} unknown` : "unknown";
+  if (!entries.some((entry) => entry.unpriced)) return dollars(total(entries));
+  return total(entries) > 0 ? `${dollars(total(entries))} or more` : "unknown";
 }
 
 /** @param {string} day */

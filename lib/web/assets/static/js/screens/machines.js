@@ -7,7 +7,7 @@ import { setHeading } from "../router.js";
 import { button, caption, dot, empty, problem, prose, since, skeleton } from "../ui.js";
 import { summary, vitals, whyOffline } from "./vitals.js";
 
-const adding = "Add one with `cortex client add --device NAME --host USER@HOST` on the hub.";
+const adding = "Add a machine with `cortex client add --device NAME --host USER@HOST` on the hub.";
 
 /**
  * @param {Machine} machine

@@ -44,6 +44,9 @@ function limitRow(provider, limit, title, changed) {
     value: Number((threshold * 100).toFixed(2)),
   });
   Object.assign(percent, { disabled: !enabled, ariaLabel: `Threshold of ${title}, in percent` }).dataset.key = key;
+  for (const name of ["input", "change", "blur"]) {
+    percent.addEventListener(name, () => percent.toggleAttribute("data-unsaved", name === "input"));
+  }
   const policy = h("div", "policy", h("label", "", toggle, "Pause at"), percent, "%");
   // An empty field brings back the default.
   async function save() {
