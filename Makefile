@@ -59,6 +59,7 @@ copy:
 	install -D -m 644 -t '$(SHAREDIR)/man/man1' $(BINARIES:%=$(BIN)/man/%.1)
 	install -D -m 644 -t '$(SHAREDIR)/doc/cortex' README.md
 	install -D -m 644 -t '$(SHAREDIR)/doc/cortex/docs' docs/*.md
+	install -D -m 644 -t '$(SHAREDIR)/doc/cortex/docs/images' docs/images/*.png
 	install -D -m 644 packaging/completions/cortex.bash '$(SHAREDIR)/bash-completion/completions/cortex'
 	install -D -m 644 packaging/completions/cortex.zsh '$(SHAREDIR)/zsh/site-functions/_cortex'
 
