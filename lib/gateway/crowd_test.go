@@ -126,7 +126,7 @@ func TestCrowdThatNeverAuthenticatesIsBounded(t *testing.T) {
 	stillServes(t, hub, before)
 
 	hub.AddDevice("newcomer", cortextest.DeviceOptions{}) // it queued behind them all
-	const others = 100 // all that a gateway has without a crowd
+	const others = 100                                    // all that a gateway has without a crowd
 	if health, err := hub.Gateway.Health(t.Context()); err != nil || health.Goroutines > port.MaxStrangers+others {
 		t.Errorf("the gateway has %d goroutines (%v), want one each for at most %d strangers", health.Goroutines, err, port.MaxStrangers)
 	}

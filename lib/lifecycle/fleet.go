@@ -125,9 +125,9 @@ func (f *fleet) device(name string) *device {
 // followGateway keeps the view of who is online.
 func (f *fleet) followGateway() {
 	for ; f.ctx.Err() == nil; pause(f.ctx, time.Second) {
-		for range f.gateway.DeviceChanges(f.ctx) { // its end is a change too
-			if f.refresh(f.ctx) != nil {
-				break // following anew begins with one
+		for ended := range f.gateway.DeviceChanges(f.ctx) {
+			if f.refresh(f.ctx) != nil || ended != nil {
+				break // following anew begins with a change
 			}
 			f.updates.consider()
 		}
