@@ -24,13 +24,13 @@ func (p *page) metric(name, help string, labels ...string) (add func(value any, 
 	if strings.HasSuffix(name, "_total") {
 		kind = "counter"
 	}
-	fmt.Fprintf(p, "# HELP cortex_%s %s\n# TYPE cortex_%[1]s %[3]s\n", name, help, kind)
+	fmt.Fprintf(&p.Builder, "# HELP cortex_%s %s\n# TYPE cortex_%[1]s %[3]s\n", name, help, kind)
 	return func(value any, values ...string) {
 		pairs := make([]string, len(labels))
 		for i, label := range labels {
 			pairs[i] = fmt.Sprintf(`%s="%s"`, label, escaper.Replace(strings.ToValidUTF8(values[i], "?")))
 		}
-		fmt.Fprintf(p, "cortex_%s{%s} %v\n", name, strings.Join(pairs, ","), value)
+		fmt.Fprintf(&p.Builder, "cortex_%s{%s} %v\n", name, strings.Join(pairs, ","), value)
 	}
 }
 
