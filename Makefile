@@ -45,6 +45,8 @@ manual: build
 	CGO_ENABLED=0 go run -trimpath ./packaging/manual $(BIN) $(BIN)/man '$(VERSION)' $$(date -u -d @$(SOURCE_DATE_EPOCH) +%F)
 
 install: manual
+	@case '$(PREFIX)' in /*) ;; *) echo "PREFIX must be an absolute path, as the units name it" >&2; exit 1;; esac
+	@if [ -d '$(LIBDIR)/clients' ] && [ ! -d $(BIN)/clients ]; then $(MAKE) --no-print-directory clients; fi # or devices keep the old ones
 	@$(MAKE) --no-print-directory copy
 
 copy:

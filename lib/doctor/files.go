@@ -51,7 +51,7 @@ func (e *exam) config(context.Context) (findings []Finding) {
 // secrets are patterns, in the home, of what nobody else may read. The sockets in run/ ask for no token.
 var secrets = []string{
 	"run", "config/.env", "config/mcp.json", "data/gateway-key.pem", "data/hub-client.json",
-	"data/claude/.credentials.json", "data/codex/auth.json",
+	"data/claude/.credentials.json", "data/codex/auth.json", "data/pi/auth.json", "data/workspace-key.pem",
 }
 
 // guarded are patterns of what nobody else may write, since that would let them run commands.

@@ -78,6 +78,9 @@ func (s Source) gatherDevices(ctx context.Context, p *page) error {
 		online(one(d.Online), d.Name)
 	}
 	counts, err := s.gateway.Counts(ctx)
+	if err != nil {
+		return err
+	}
 	started := p.metric("commands_started_total", "Actions sent to a device.", "device")
 	for device, count := range counts.Started {
 		started(count, device)
@@ -87,7 +90,7 @@ func (s Source) gatherDevices(ctx context.Context, p *page) error {
 		ended(count, outcome)
 	}
 	p.metric("command_seconds_total", "How long those took.")(counts.Seconds)
-	return err
+	return nil
 }
 
 func (s Source) gatherRuns(ctx context.Context, p *page) error {

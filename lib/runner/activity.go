@@ -48,15 +48,15 @@ func (r *runner) statusLine() string {
 }
 
 // retire agrees to a restart if that would cut nothing short. It looks twice, so that a busy runner holds no prompt up.
-func (r *runner) retire() bool {
-	if r.sessions.Working() {
+func (r *runner) retire(drain bool) bool {
+	busy := func() bool { return r.sessions.Working() || r.accounts.Busy() }
+	if !drain && busy() {
 		return false
 	}
-	r.activity.retiring.Store(true)
-	if !r.sessions.Working() {
+	if r.activity.retiring.Store(true); !busy() {
 		return true
 	}
-	r.activity.retiring.Store(false)
+	r.activity.retiring.Store(drain)
 	r.sessions.Reconsider()
 	return false
 }

@@ -64,7 +64,7 @@ func (r *runner) unusableConfig() error {
 // pause lets a person's prompt through whenever it can run at all.
 func (r *runner) pause(prompt api.Event) string {
 	if r.activity.retiring.Load() {
-		return "waiting a moment for the runner to restart after an upgrade"
+		return "waiting for the runner to restart after an upgrade"
 	}
 	if err := r.unusableConfig(); err != nil {
 		return "waiting for this to be mended: " + err.Error()

@@ -18,6 +18,8 @@ const (
 	upkeepEvery = 2 * time.Second
 	// patience is how long an upgrade waits for a daemon to be quiet.
 	patience = 30 * time.Minute
+	// drainAfter is when it stops taking on work, so that what has just begun is not what is cut short.
+	drainAfter = 15 * time.Minute
 )
 
 // upkeep is what a daemon has told of itself.
@@ -26,7 +28,7 @@ type upkeep struct {
 	holds   int
 	status  func() string
 	problem func() error
-	retire  func() bool
+	retire  func(drain bool) bool
 }
 
 // SetStatus gives the line that `systemctl status` shows.
@@ -36,9 +38,9 @@ func (d *Daemon) SetStatus(status func() string) {
 	d.status = status
 }
 
-// SetRetire gives a function that is asked before the daemon exits for an upgrade. If it agrees, the
-// daemon must begin no more work.
-func (d *Daemon) SetRetire(retire func() bool) {
+// SetRetire gives a function that is asked before the daemon exits for an upgrade. If it agrees, or is
+// told to drain, the daemon must begin no more work.
+func (d *Daemon) SetRetire(retire func(drain bool) bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.retire = retire
@@ -66,11 +68,11 @@ func (d *Daemon) holding(handler http.Handler) http.Handler {
 	})
 }
 
-func (d *Daemon) quiet() bool {
+func (d *Daemon) quiet(drain bool) bool {
 	d.mu.Lock()
 	holds, retire := d.holds, d.retire
 	d.mu.Unlock()
-	return holds == 0 && (retire == nil || retire())
+	return (holds == 0 || drain) && (retire == nil || retire(drain)) && holds == 0
 }
 
 func (d *Daemon) statusLine(replaced bool) string {
@@ -110,7 +112,7 @@ func (d *Daemon) keepUp(ctx context.Context, binary string) {
 		} else if replaced.IsZero() {
 			replaced = time.Now()
 		}
-		if !replaced.IsZero() && (d.quiet() || time.Since(replaced) >= patience) {
+		if !replaced.IsZero() && (d.quiet(time.Since(replaced) >= drainAfter) || time.Since(replaced) >= patience) {
 			slog.Info("restarting, as the binary has been replaced")
 			return
 		}

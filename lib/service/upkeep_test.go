@@ -14,9 +14,9 @@ import (
 
 func TestAReplacedBinaryMakesWayWhenQuiet(t *testing.T) {
 	for name, c := range map[string]struct {
-		held, refuses bool
-		want          time.Duration
-	}{"quiet": {want: 0}, "held": {held: true, want: time.Minute}, "never quiet": {refuses: true, want: patience}} {
+		held, refuses, drains bool
+		want                  time.Duration
+	}{"quiet": {want: 0}, "held": {held: true, want: time.Minute}, "busy until drained": {drains: true, want: drainAfter}, "never quiet": {refuses: true, want: patience}} {
 		synctest.Test(t, func(t *testing.T) {
 			binary, d := filepath.Join(t.TempDir(), "daemon"), new(Daemon)
 			install := func(text string) {
@@ -25,7 +25,7 @@ func TestAReplacedBinaryMakesWayWhenQuiet(t *testing.T) {
 				}
 			}
 			install("old")
-			d.SetRetire(func() bool { return !c.refuses })
+			d.SetRetire(func(drain bool) bool { return !c.refuses && (drain || !c.drains) })
 			var gone atomic.Bool
 			go func() { d.keepUp(t.Context(), binary); gone.Store(true) }()
 			time.Sleep(time.Hour)

@@ -76,6 +76,13 @@ func (d *Desk) beginLocked(ref api.AccountRef, accounts []api.Account) (*login, 
 	return l, nil
 }
 
+// Busy reports whether a login is under way, which would not survive a restart.
+func (d *Desk) Busy() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.pruneLocked() > 0
+}
+
 // pruneLocked forgets the logins that ended long ago.
 func (d *Desk) pruneLocked() (unfinished int) {
 	for key, l := range d.byKey {
