@@ -25,7 +25,7 @@ func Serve(ctx context.Context, l net.Listener, key tls.Certificate, handler htt
 		},
 		ConnState: func(c net.Conn, state http.ConnState) {
 			if state == http.StateHijacked || state == http.StateClosed {
-				c.(*conn).leaveLobby()
+				c.(*conn).leaveLobby(state == http.StateHijacked)
 			}
 		},
 	}
@@ -74,7 +74,7 @@ func (l listener) Accept() (net.Conn, error) {
 
 type conn struct {
 	net.Conn
-	leaveLobby func()
+	leaveLobby func(letIn bool)
 	stream     func() io.ReadWriter
 }
 

@@ -12,6 +12,9 @@ const (
 	MaxStrangers = 1024
 	// strangerGrace is how long one of them is safe from being pushed out. A device needs two round trips.
 	strangerGrace = 2 * time.Second
+	// lull is how long nobody must have been let in. Until then the lobby is only slow, and pushing
+	// out would waste handshakes when the processor is scarcest.
+	lull = 500 * time.Millisecond
 )
 
 // A lobby holds sockets from their accept to their upgrade or end. While it is full, the rest queue in
@@ -21,6 +24,7 @@ type lobby struct {
 
 	mu        sync.Mutex
 	strangers list.List // of stranger, oldest first
+	lastLetIn time.Time
 }
 
 type stranger struct {
@@ -29,7 +33,7 @@ type stranger struct {
 }
 
 // enter waits for room, or makes it, and returns the function that gives it up.
-func (l *lobby) enter(socket net.Conn) (leave func()) {
+func (l *lobby) enter(socket net.Conn) (leave func(letIn bool)) {
 	for wait := l.makeRoom(); wait > 0; wait = l.makeRoom() {
 		select {
 		case <-l.left:
@@ -39,10 +43,13 @@ func (l *lobby) enter(socket net.Conn) (leave func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	place := l.strangers.PushBack(stranger{socket, time.Now()})
-	return func() {
+	return func(letIn bool) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.strangers.Remove(place) // fine if it was pushed out
+		if letIn {
+			l.lastLetIn = time.Now()
+		}
 		select {
 		case l.left <- struct{}{}:
 		default:
@@ -58,7 +65,7 @@ func (l *lobby) makeRoom() (wait time.Duration) {
 		return 0
 	}
 	oldest := l.strangers.Front().Value.(stranger)
-	if wait = strangerGrace - time.Since(oldest.since); wait <= 0 {
+	if wait = max(strangerGrace-time.Since(oldest.since), lull-time.Since(l.lastLetIn)); wait <= 0 {
 		l.strangers.Remove(l.strangers.Front())
 		_ = oldest.socket.Close()
 	}
