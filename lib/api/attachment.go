@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"time"
 
@@ -126,30 +125,11 @@ func (g *Gateway) dialDevice(ctx context.Context, req Request, resume bool) (*wi
 	}
 	var clock wire.Clock
 	link, err := retry(ctx, g.client, func() (*wire.Link, error) {
-		// The dialer heeds ctx only until it has connected, and the wait comes after that.
-		stop := func() bool { return true }
-		defer func() { stop() }()
-		dialer := websocket.Dialer{
-			WriteBufferSize: wire.MaxFrame, WriteBufferPool: wire.WriteBuffers,
-			NetDialContext: func(dialing context.Context, network, addr string) (net.Conn, error) {
-				conn, err := g.dial(dialing, network, addr)
-				if err == nil {
-					stop = context.AfterFunc(ctx, func() { _ = conn.Close() })
-				}
-				return conn, err
-			},
-		}
-		conn, resp, err := dialer.DialContext(ctx, "ws://gateway/v1/run?"+query.Encode(), nil)
-		if resp != nil {
-			defer func() { _ = resp.Body.Close() }()
-		}
-		if errors.Is(err, websocket.ErrBadHandshake) {
-			return nil, g.refusal(resp)
-		}
+		conn, header, err := g.upgrade(ctx, "/v1/run?"+query.Encode())
 		if err != nil {
 			return nil, err
 		}
-		if err := json.Unmarshal([]byte(resp.Header.Get(ClockHeader)), &clock); err != nil {
+		if err := json.Unmarshal([]byte(header.Get(ClockHeader)), &clock); err != nil {
 			return nil, errors.Join(err, conn.Close())
 		}
 		return wire.NewLink(conn, 0), nil

@@ -204,13 +204,8 @@ func (g *Gateway) CallWorkspace(ctx context.Context, b Binding, tool string, par
 }
 
 func (g *Gateway) dialWorkspace(ctx context.Context) (*websocket.Conn, error) {
-	dialer := websocket.Dialer{NetDialContext: g.dial, HandshakeTimeout: retryFor}
-	socket, resp, err := dialer.DialContext(ctx, "ws://gateway/v1/workspaces/call", nil)
-	if resp != nil {
-		defer func() { _ = resp.Body.Close() }()
-		if err != nil {
-			return nil, g.refusal(resp)
-		}
-	}
+	ctx, cancel := context.WithTimeout(ctx, retryFor)
+	defer cancel()
+	socket, _, err := g.upgrade(ctx, "/v1/workspaces/call")
 	return socket, err
 }
