@@ -67,14 +67,6 @@ func (w *watcher) ask(ctx context.Context, prompt api.Prompt) error {
 	return &exitError{status: statusCtrlC, cause: errTurnStopped}
 }
 
-// usageIfBad makes a refusal of what the user typed a usage error.
-func usageIfBad(err error) error {
-	if api.HasCode(err, api.CodeBadPrompt) {
-		return &exitError{status: statusUsage, cause: err}
-	}
-	return err
-}
-
 // follow shows events as they come. outcome says why there was no answer, and err why we cannot tell.
 func (w *watcher) follow(ctx context.Context, receipt api.Receipt) (outcome, err error) {
 	silence := time.AfterFunc(modelPatience, func() { say("still waiting for the model; Ctrl-C stops the turn") })

@@ -73,10 +73,8 @@ func clientVerb(dir home.Dir, verb, usage, help string) *ffcli.Command {
 func doTask[R any](ctx context.Context, dir home.Dir, task api.ClientTask, asJSON bool, show func(R) error) error {
 	var result R
 	err := api.NewLifecycle(dir).Do(ctx, task, func(step string) { say("%s", step) }, askAtTerminal, &result)
-	if api.HasCode(err, api.CodeUsage) {
-		return usagef("%w", err)
-	} else if err != nil {
-		return err
+	if err != nil {
+		return usageIfBad(err)
 	}
 	if asJSON {
 		return printJSON(result)

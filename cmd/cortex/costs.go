@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
-	"net/http"
 	"strconv"
 	"strings"
 
@@ -30,10 +28,8 @@ func costsCommand(runner *api.Runner) *ffcli.Command {
 				return usagef("--days must be from 1 to %d", api.CostDays)
 			}
 			report, err := runner.Costs(ctx, query)
-			if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Status == http.StatusBadRequest {
-				return usagef("%w", err)
-			} else if err != nil {
-				return err
+			if err != nil {
+				return usageIfBad(err)
 			}
 			if !*asJSON {
 				report.Rows = append(report.Rows, report.Total)

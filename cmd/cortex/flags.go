@@ -2,7 +2,12 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
+	"net/http"
+	"os"
+
+	"cortex/lib/api"
 )
 
 func newFlags(command string) *flag.FlagSet { return flag.NewFlagSet(command, flag.ContinueOnError) }
@@ -13,19 +18,18 @@ func jsonFlag(flags *flag.FlagSet) *bool { return flags.Bool("json", false, "pri
 // `cortex stop ID --json`. Whatever follows "--" is an argument.
 func operands(flags *flag.FlagSet, args []string) ([]string, error) {
 	var found []string
-	for len(args) > 0 {
-		found, args = append(found, args[0]), args[1:]
-		if err := flags.Parse(args); err != nil {
+	for len(args) > 0 && !followsDashes(args) {
+		found = append(found, args[0])
+		if err := flags.Parse(args[1:]); err != nil {
 			return nil, exitStatus(statusUsage) // the flag package has said why
 		}
-		rest := flags.Args()
-		if taken := len(args) - len(rest); taken > 0 && args[taken-1] == "--" {
-			return append(found, rest...), nil
-		}
-		args = rest
+		args = flags.Args()
 	}
-	return found, nil
+	return append(found, args...), nil
 }
+
+// followsDashes reports whether "--" came just before the rest of the command line. The flag package drops that word.
+func followsDashes(rest []string) bool { return os.Args[len(os.Args)-len(rest)-1] == "--" }
 
 // noOperands adapts a command that takes only flags.
 func noOperands(run func(context.Context) error) func(context.Context, []string) error {
@@ -35,4 +39,12 @@ func noOperands(run func(context.Context) error) func(context.Context, []string)
 		}
 		return run(ctx)
 	}
+}
+
+// usageIfBad makes a daemon's refusal of what the user typed a usage error.
+func usageIfBad(err error) error {
+	if e, ok := errors.AsType[*api.Error](err); ok && (e.Status == http.StatusBadRequest || e.Code == api.CodeBadPrompt || e.Code == api.CodeUsage) {
+		return &exitError{status: statusUsage, cause: err}
+	}
+	return err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 
@@ -65,11 +64,8 @@ func thresholdCommand(runner *api.Runner) *ffcli.Command {
 			if t.Threshold, err = parseThreshold(args[2]); err != nil {
 				return err
 			}
-			t, err = runner.SetThreshold(ctx, t)
-			if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Status == http.StatusBadRequest {
-				return usagef("%w", err)
-			} else if err != nil {
-				return err
+			if t, err = runner.SetThreshold(ctx, t); err != nil {
+				return usageIfBad(err)
 			}
 			window := api.Window{Type: t.Type, Label: t.Label}
 			if !window.Known() {
