@@ -15,7 +15,6 @@ import (
 
 	"github.com/peterbourgon/ff/v3/ffcli"
 	"golang.org/x/sys/unix"
-	"golang.org/x/term"
 
 	"cortex/lib/api"
 )
@@ -40,12 +39,12 @@ func loginCommand(runner *api.Runner) *ffcli.Command {
 			if err != nil {
 				return usageIfBad(err)
 			}
-			d := &loginDriver{runner: runner, id: login.ID, terminal: term.IsTerminal(unix.Stdin)}
+			d := &loginDriver{runner: runner, id: login.ID, terminal: stdinIsTerminal()}
 			if err = d.drive(ctx, login.Step); err != nil {
 				d.abandon()
 			}
 			if ctx.Err() != nil {
-				return exitStatus(128 + int(syscall.SIGINT))
+				return exitStatus(statusCtrlC)
 			}
 			return usageIfBad(err)
 		},

@@ -124,7 +124,7 @@ func removeProviderCommand(runner *api.Runner) *ffcli.Command {
 }
 
 func readKey() (string, error) {
-	if term.IsTerminal(int(os.Stdin.Fd())) {
+	if stdinIsTerminal() {
 		say("type or paste the key; it is not shown")
 		key, err := term.ReadPassword(int(os.Stdin.Fd()))
 		return string(key), err
@@ -134,7 +134,7 @@ func readKey() (string, error) {
 }
 
 func printProviders(providers []api.Provider, asJSON bool) error {
-	return printRows(providers, asJSON, "NAME\tAPI\tURL\tKEY\tMODELS", func(p api.Provider) []string {
+	return printRows(providers, asJSON, "NAME API URL KEY MODELS", func(p api.Provider) []string {
 		key := "no"
 		if p.HasKey {
 			key = "yes"

@@ -37,7 +37,7 @@ func jobsCommand(gateway *api.Gateway) *ffcli.Command {
 		ShortUsage: jobsUsage,
 		ShortHelp:  "list, follow, wait for or kill commands left in the background",
 		LongHelp: "`cortex exec --detach` starts a job and prints its ID. wait exits with the job's status, or 255 if\n" +
-			"that cannot be known. kill sends its process group SIGTERM, and SIGKILL after 5 s.",
+			"that cannot be known. kill sends its processes SIGTERM, and SIGKILL after 5 s.",
 		FlagSet: flags,
 		Exec:    func(ctx context.Context, args []string) error { return q.run(ctx, flags, args) },
 	}

@@ -107,14 +107,10 @@ func choiceCommand(name, usage, help string, ownFlags func(*flag.FlagSet), choos
 			if settings.Model = strings.Join(models, ""); len(models) > 1 {
 				return usagef("%s takes one model", name)
 			}
-			switch settings, err = choose(ctx, settings); {
-			case err != nil:
+			if settings, err = choose(ctx, settings); err != nil {
 				return usageIfBad(err)
-			case *asJSON:
-				return printJSON(settings)
 			}
-			_, err = fmt.Println(printable(describeSettings(settings), ""))
-			return err
+			return printResult(settings, *asJSON, describeSettings(settings))
 		},
 	}
 }

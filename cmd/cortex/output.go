@@ -33,6 +33,15 @@ func printable(text, keep string) string {
 
 func printJSON(value any) error { return jsonl.NewEncoder(os.Stdout).Encode(value) }
 
+// printResult prints a value as JSON, or its description.
+func printResult(value any, asJSON bool, text string) error {
+	if asJSON {
+		return printJSON(value)
+	}
+	_, err := fmt.Println(printable(text, ""))
+	return err
+}
+
 // printRows prints rows as JSON Lines, or as a table under the space-separated headings.
 func printRows[T any](rows []T, asJSON bool, headings string, cells func(T) []string) error {
 	if asJSON {

@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/peterbourgon/ff/v3/ffcli"
-	"golang.org/x/sys/unix"
-	"golang.org/x/term"
 	"golang.org/x/text/width"
 
 	"cortex/lib/api"
@@ -53,7 +51,7 @@ func answerCommand(runner *api.Runner) *ffcli.Command {
 			"A plan or a command takes yes or no, then any comment. With no ANSWER, a terminal is asked.",
 		FlagSet: newFlags("answer"),
 		Exec: func(ctx context.Context, args []string) error {
-			if len(args) == 0 || len(args) == 1 && !term.IsTerminal(unix.Stdin) {
+			if len(args) == 0 || len(args) == 1 && !stdinIsTerminal() {
 				return usagef("usage: cortex answer ID ANSWER...; `cortex questions` lists them")
 			}
 			q, err := runner.Inquiry(ctx, args[0])

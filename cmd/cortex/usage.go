@@ -57,12 +57,3 @@ func withProvider(flags *flag.FlagSet, run func(ctx context.Context, provider st
 		return run(ctx, api.ProviderNamed(args[0]))
 	}
 }
-
-// printResult prints a value as JSON, or its description.
-func printResult(value any, asJSON bool, text string) error {
-	if asJSON {
-		return printJSON(value)
-	}
-	_, err := fmt.Println(printable(text, ""))
-	return err
-}

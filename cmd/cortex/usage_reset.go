@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -64,7 +63,7 @@ func confirmReset(ctx context.Context, runner *api.Runner, provider string) (res
 		return "", errors.New("no reset was spent: the account holds none")
 	}
 	fmt.Fprintf(os.Stderr, "%s\nSpend one? [y/N] ", printable(account.ResetWarning(time.Now()), "\n"))
-	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // the end of input is a no
+	answer, _ := typed.ReadString('\n') // the end of input is a no
 	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
 		return "", errors.New("no reset was spent")
 	}
