@@ -15,9 +15,6 @@ import (
 
 // What follows is for callers that open files by rules of their own, and treat their content as the actions do.
 
-// MaxChangeSize bounds a file before and after a change.
-const MaxChangeSize = maxChangeSize
-
 // Edited returns data after an edit. It ignores p.Path.
 func Edited(data []byte, p wire.EditParams) ([]byte, error) {
 	if err := checkEdit(p); err != nil {

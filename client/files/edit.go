@@ -41,7 +41,7 @@ func edit(ctx context.Context, path string, p wire.EditParams) error {
 	}
 	defer t.close()
 
-	data, err := readAll(t.file, t.info, maxChangeSize)
+	data, err := readAll(t.file, t.info, MaxChangeSize)
 	if err != nil {
 		return err
 	}
@@ -78,8 +78,8 @@ func replace(data []byte, from, to string, all bool) ([]byte, error) {
 		if err := s.splice(start+head, done-tail, to[head:len(to)-tail]); err != nil {
 			return nil, err
 		}
-		if len(s.out)+len(s.rest) > maxChangeSize {
-			return nil, fmt.Errorf("%s after this edit (max %dMB)", tooLarge, maxChangeSize>>20)
+		if len(s.out)+len(s.rest) > MaxChangeSize {
+			return nil, fmt.Errorf("%s after this edit (max %dMB)", tooLarge, MaxChangeSize>>20)
 		}
 	}
 }

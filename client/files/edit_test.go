@@ -61,7 +61,7 @@ func TestSizeLimits(t *testing.T) {
 	path := tempFile(t, strings.Repeat("a", 1<<10))
 	_, err := Actions{}.Edit(t.Context(), wire.EditParams{Path: path, Old: "a", New: strings.Repeat("b", 1<<20), ReplaceAll: true})
 	wantError(t, err, "File too large after this edit")
-	wantError(t, writeFile(t, path, strings.Repeat("b", maxChangeSize+1)), "content is too large")
+	wantError(t, writeFile(t, path, strings.Repeat("b", MaxChangeSize+1)), "content is too large")
 	wantContent(t, path, strings.Repeat("a", 1<<10))
 
 	must(t, os.Truncate(path, 2<<30))

@@ -13,8 +13,8 @@ import (
 	"cortex/lib/wire"
 )
 
-// maxChangeSize bounds the content of a write, and a file before and after an edit.
-const maxChangeSize = 32 << 20
+// MaxChangeSize bounds the content of a write, and a file before and after an edit.
+const MaxChangeSize = 32 << 20
 
 // styleSample is how much of a file's start decides the encoding and line ends of what replaces it.
 const styleSample = 1 << 20
@@ -24,8 +24,8 @@ func (a Actions) Write(ctx context.Context, p wire.WriteParams) (wire.ChangeResu
 	if p.Content == nil {
 		return wire.ChangeResult{}, errors.New("content is required")
 	}
-	if len(*p.Content) > maxChangeSize {
-		return wire.ChangeResult{}, fmt.Errorf("content is too large (%d bytes, max %dMB)", len(*p.Content), maxChangeSize>>20)
+	if len(*p.Content) > MaxChangeSize {
+		return wire.ChangeResult{}, fmt.Errorf("content is too large (%d bytes, max %dMB)", len(*p.Content), MaxChangeSize>>20)
 	}
 	path := Native(p.Path)
 	if err := write(ctx, path, *p.Content); err != nil {

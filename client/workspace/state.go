@@ -4,7 +4,6 @@ package workspace
 import (
 	"context"
 	"crypto/ed25519"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -71,9 +70,8 @@ func load(dir home.Dir) (s state, err error) {
 }
 
 func (s state) save(dir home.Dir) error {
-	text, _ := json.MarshalIndent(s, "", "  ") // cannot fail
-	_ = os.Chmod(statePath(dir), 0o600)        // an old file would hand on its mode
-	return home.WriteFile(statePath(dir), append(text, '\n'), 0o600)
+	_ = os.Chmod(statePath(dir), 0o600) // an old file would hand on its mode
+	return home.WriteJSON(statePath(dir), s)
 }
 
 var errRunning = errors.New("an agent is running with this CORTEX_HOME; stop it, or give this pairing another CORTEX_HOME")

@@ -36,12 +36,15 @@ type Window struct {
 const WindowOutage = "outage"
 
 // Reset is ResetsAt as a time.
-func (w Window) Reset() time.Time { return time.UnixMilli(int64(w.ResetsAt * 1000)) }
+func (w Window) Reset() time.Time { return unixTime(w.ResetsAt) }
 
 var windowTitles = map[string]string{
 	"five_hour": "5 hours", "seven_day": "7 days", "seven_day_overage_included": "7 days with overage",
 	"codex_primary": "primary", "codex_secondary": "secondary",
 }
+
+// Known reports whether the window is of a type that one of the subscriptions has.
+func (w Window) Known() bool { return windowTitles[w.Type] != "" }
 
 // Title names the window for people.
 func (w Window) Title() string {

@@ -178,6 +178,3 @@ func span(d time.Duration) string {
 	}
 	return fmt.Sprintf("%dd %dh", d/day, d%day/time.Hour)
 }
-
-// Known reports whether the window is of a type that one of the subscriptions has.
-func (w Window) Known() bool { return windowTitles[w.Type] != "" }

@@ -24,8 +24,6 @@ type device struct {
 	local bool
 }
 
-func (d device) supervised() bool { return d.SSH != "" && d.Managed }
-
 // trouble is how much it matters that the device is out of reach.
 func (d device) trouble() Status {
 	if d.Intermittent || d.state.Online {
@@ -63,7 +61,7 @@ func (e *exam) ssh(ctx context.Context) []Finding {
 	if instead != nil {
 		return instead
 	}
-	if devices = slices.DeleteFunc(devices, func(d device) bool { return !d.supervised() }); len(devices) == 0 {
+	if devices = slices.DeleteFunc(devices, func(d device) bool { return !d.Supervised() }); len(devices) == 0 {
 		return []Finding{found(Skip, "all", "no device is managed over SSH")}
 	}
 	if _, err := exec.LookPath("ssh"); err != nil {
@@ -114,7 +112,7 @@ func (e *exam) route(d device) Finding {
 	switch {
 	case d.local:
 		route, fix = "on this machine", fmt.Sprintf("`cortex client restart --device %s`; its logs are in %s", d.Name, e.dir.Path("logs"))
-	case !d.supervised():
+	case !d.Supervised():
 		fix = "start cortex-client there; `cortex-client check` says why it cannot connect"
 	case d.Connection == machines.RouteReverse:
 		route, fix = "through an SSH tunnel", "mend any fault of its SSH above, and allow TCP forwarding in its sshd; then `cortex client restart --device "+d.Name+"`"

@@ -10,7 +10,6 @@ import (
 	"github.com/gorilla/websocket"
 
 	"cortex/lib/api"
-	"cortex/lib/gateway/base"
 	"cortex/lib/service"
 	"cortex/lib/wire"
 )
@@ -95,10 +94,7 @@ func (c *conn) check(id wire.ID, who api.AuditRecord, spec wire.Spec) *wire.Exit
 		return &wire.Exit{Code: wire.CodeBusy, Error: "not run: " + err.Error()}
 	}
 	if c.host != nil && id.Clock().Instance != c.host.Clock().Instance {
-		lost := base.Disconnected(who.Device)
-		exit := wire.Exit{Code: lost.Code, Error: lost.Message}
-		c.audit.End(id, exit)
-		return &exit
+		return new(c.giveUp(id))
 	}
 	return nil
 }

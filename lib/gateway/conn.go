@@ -252,14 +252,19 @@ func (c *conn) detachAll() {
 	c.mu.Unlock()
 	for id, r := range routes {
 		if c.base != nil && r.markEnded() {
-			lost := base.Disconnected(c.hello.Device)
-			exit := wire.Exit{Code: lost.Code, Error: lost.Message}
-			c.audit.End(id, exit)
-			r.push(wire.NewFrame(wire.KindRefuse, id, exit).Append(nil))
+			r.push(wire.NewFrame(wire.KindRefuse, id, c.giveUp(id)).Append(nil))
 		}
 		r.detach()
 	}
 	if c.host != nil {
 		c.host.Close("the device disconnected")
 	}
+}
+
+// giveUp records, and returns, the end of a run whose device cannot resume it.
+func (c *conn) giveUp(id wire.ID) wire.Exit {
+	lost := base.Disconnected(c.hello.Device)
+	exit := wire.Exit{Code: lost.Code, Error: lost.Message}
+	c.audit.End(id, exit)
+	return exit
 }

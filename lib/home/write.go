@@ -1,6 +1,7 @@
 package home
 
 import (
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -25,6 +26,15 @@ func WriteFile(path string, data []byte, perm fs.FileMode) error {
 	}
 	SyncDir(dir)
 	return nil
+}
+
+// WriteJSON is WriteFile for a private file that holds value as indented JSON.
+func WriteJSON(path string, value any) error {
+	text, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return WriteFile(path, append(text, '\n'), 0o600)
 }
 
 // SyncDir makes the names in dir durable, on the file systems that can.

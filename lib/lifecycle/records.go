@@ -87,8 +87,7 @@ func (t *table[V]) store(device string, row json.RawMessage) {
 	if t.rows[device] = row; row == nil {
 		delete(t.rows, device)
 	}
-	text, _ := json.MarshalIndent(t.rows, "", "  ")
-	if err := home.WriteFile(t.path, append(text, '\n'), 0o600); err != nil {
+	if err := home.WriteJSON(t.path, t.rows); err != nil {
 		slog.Error("cannot store a record", "device", device, "error", err)
 	}
 }

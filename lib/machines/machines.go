@@ -31,6 +31,9 @@ type Machine struct {
 	Access       string `json:"access"`
 }
 
+// Supervised reports whether the hub starts the machine's client, over SSH.
+func (m Machine) Supervised() bool { return m.SSH != "" && m.Managed }
+
 // The values of "access", which bounds agents and not people.
 const (
 	AccessFull     = "full"

@@ -74,8 +74,9 @@ func Since(dir home.Dir, after time.Time) ([]Notice, error) {
 	var notices []Notice
 	var damage error
 	for n, err := range jsonl.Read[Notice](Path(dir)) {
-		damage = errors.Join(damage, err)
-		if err == nil && n.Time.After(after) {
+		if err != nil {
+			damage = errors.Join(damage, err)
+		} else if n.Time.After(after) {
 			notices = append(notices, n)
 		}
 	}

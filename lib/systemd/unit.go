@@ -13,7 +13,6 @@ type Unit struct {
 	Name    string
 	File    string // empty if it has none
 	Active  bool
-	Failed  bool
 	Enabled bool
 	Stale   bool   // its files have changed since they were read
 	Listen  string // a socket's first address
@@ -23,7 +22,7 @@ type Unit struct {
 func (m *Manager) Unit(ctx context.Context, name string) (Unit, error) {
 	all, err := m.conn.GetAllPropertiesContext(ctx, name)
 	u := Unit{
-		Name: name, Active: all["ActiveState"] == "active", Failed: all["ActiveState"] == "failed",
+		Name: name, Active: all["ActiveState"] == "active",
 		Enabled: all["UnitFileState"] == "enabled", Stale: all["NeedDaemonReload"] == true,
 	}
 	if all["LoadState"] == "loaded" {

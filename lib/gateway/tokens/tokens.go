@@ -2,7 +2,6 @@
 package tokens
 
 import (
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"maps"
@@ -65,8 +64,7 @@ func (s *Store) Set(device, hash string) error {
 	if next[device] = hash; hash == "" {
 		delete(next, device)
 	}
-	text, _ := json.MarshalIndent(next, "", "  ") // cannot fail
-	if err := home.WriteFile(s.path, append(text, '\n'), 0o600); err != nil {
+	if err := home.WriteJSON(s.path, next); err != nil {
 		return err
 	}
 	s.use(next)

@@ -3,7 +3,6 @@ package workspace
 import (
 	"crypto/ed25519"
 	"crypto/x509"
-	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -83,8 +82,7 @@ func newKey(path string) (ed25519.PrivateKey, error) {
 
 // commit saves a new list, and only then uses it and closes the sockets of those it lacks. s.mu is held.
 func (s *Service) commit(next []pairing) error {
-	text, _ := json.MarshalIndent(next, "", "  ") // cannot fail
-	if err := home.WriteFile(s.home.Data(pairingsFile), append(text, '\n'), 0o600); err != nil {
+	if err := home.WriteJSON(s.home.Data(pairingsFile), next); err != nil {
 		return fmt.Errorf("cannot save the pairings, so nothing has changed: %w", err)
 	}
 	s.pairings = next
