@@ -8,11 +8,8 @@ import (
 	"log/slog"
 	"time"
 
-	"cortex/lib/api"
 	"cortex/lib/lifecycle/remote"
 	"cortex/lib/machines"
-	"cortex/lib/setup"
-	"cortex/lib/wire"
 )
 
 const (
@@ -82,7 +79,7 @@ func (d *device) supervise() {
 func (d *device) tend(v view) (next time.Time) {
 	entry, _ := v.registry.Get(d.name)
 	d.adopt(entry)
-	if !supervised(entry) || v.online == nil {
+	if !entry.Supervised() || v.online == nil {
 		return next
 	}
 	_, online := v.online[d.name]
@@ -117,7 +114,7 @@ func (d *device) tend(v view) (next time.Time) {
 func (d *device) adopt(entry machines.Machine) {
 	old := d.entry
 	d.entry, old.GPUCount = entry, entry.GPUCount
-	if !supervised(entry) {
+	if !entry.Supervised() {
 		d.link.closeSoon()
 	}
 	if d.link.ended() || entry.SSH != d.link.host {
@@ -222,70 +219,4 @@ func (d *device) rollBack(ctx context.Context, m *remote.Machine, hash string) e
 	}
 	d.launches.failures = 0
 	return m.Rollback(ctx)
-}
-
-func (d *device) launch(ctx context.Context, m *remote.Machine) error {
-	v, _ := d.current()
-	how := remote.Launch{Command: d.entry.Command}
-	if d.route() != machines.RouteDirect {
-		how.URL, how.KeyPin = d.route(), v.port.KeyPin
-	}
-	// A client that was installed by other means may have no token in its config.
-	if m.Config.Token == "" {
-		how.Token, _ = setup.SharedToken(d.Home) // the gateway reports a broken file
-	}
-	process, err := m.Launch(ctx, how)
-	if err != nil {
-		return fmt.Errorf("cannot start the client: %w", err)
-	}
-	slog.Info("launched the client", "device", d.name, "pid", process.PID(), "host", m.Host)
-	m.Known = process
-	d.records.pids.set(d.name, launched{process.PID(), m.Host, process, d.entry.SSH, d.entry.Command})
-	d.records.routes.set(d.name, d.route())
-	return nil
-}
-
-// stop ends the client, if there is one.
-func (d *device) stop(ctx context.Context, m *remote.Machine) error {
-	state, err := m.Inspect(ctx)
-	if err == nil && state.Process != "" {
-		_, err = m.End(ctx, state.Process)
-	}
-	if err = cmp.Or(err, d.refresh(ctx)); err != nil {
-		return err
-	}
-	// One that we did not start, or only its wrapper, or that runs on another machine, can end itself.
-	v, _ := d.current()
-	client := v.online[d.name]
-	if client.PID <= 0 || client.PID == state.Process.PID() {
-		return nil
-	}
-	command := fmt.Sprintf("kill %d", client.PID)
-	if client.Platform == wire.PlatformWindows {
-		command = fmt.Sprintf("taskkill //F //PID %d", client.PID)
-	}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	// Success is the end of the one who would report it.
-	_ = d.gateway.Run(ctx, api.Request{Device: d.name, Action: wire.ActionBash, Params: wire.BashParams{Command: command}, Caller: caller, MaxWait: time.Millisecond})
-	_, err = d.await(ctx, d.name, func(now api.Device) bool { return now.PID != client.PID })
-	return err
-}
-
-// caller is this daemon's name in the audit log.
-const caller = "lifecycle"
-
-// await waits until the gateway's word on a device, which is zero while it is offline, meets a condition.
-func (f *fleet) await(ctx context.Context, name string, holds func(api.Device) bool) (api.Device, error) {
-	for {
-		v, changed := f.current()
-		if v.online != nil && holds(v.online[name]) {
-			return v.online[name], nil
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return api.Device{}, ctx.Err()
-		}
-	}
 }

@@ -68,6 +68,21 @@ func (f *fleet) current() (view, <-chan struct{}) {
 	return f.view, f.changed
 }
 
+// await waits until the gateway's word on a device, which is zero while it is offline, meets a condition.
+func (f *fleet) await(ctx context.Context, name string, holds func(api.Device) bool) (api.Device, error) {
+	for {
+		v, changed := f.current()
+		if v.online != nil && holds(v.online[name]) {
+			return v.online[name], nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return api.Device{}, ctx.Err()
+		}
+	}
+}
+
 func (f *fleet) change(edit func(*view)) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -103,13 +118,11 @@ func (f *fleet) reload() {
 		f.tell("%v", settingsErr)
 	}
 	for _, m := range registry.Machines {
-		if supervised(m) {
+		if m.Supervised() {
 			f.device(m.Name)
 		}
 	}
 }
-
-func supervised(m machines.Machine) bool { return m.SSH != "" && m.Managed }
 
 // device returns the supervisor for a name, which starts on first use.
 func (f *fleet) device(name string) *device {
@@ -182,7 +195,7 @@ func (f *fleet) offlineReasons() map[string]string {
 		why := errors.New("the hub does not start this client; run cortex-client there")
 		if m.Name == local.Name {
 			why = f.local.trouble.get()
-		} else if supervised(m) {
+		} else if m.Supervised() {
 			why = f.device(m.Name).trouble.get()
 		}
 		if why != nil {

@@ -11,6 +11,9 @@ import (
 	"cortex/lib/service"
 )
 
+// caller is this daemon's name in the audit log.
+const caller = "lifecycle"
+
 // Options are the daemon's flags.
 type Options struct {
 	SSHConfig string // in place of the user's own

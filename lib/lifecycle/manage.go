@@ -23,7 +23,7 @@ func (t *task) machine(ctx context.Context) (*remote.Machine, error) {
 	switch {
 	case t.local:
 		return nil, errLocal
-	case !supervised(t.dev.entry):
+	case !t.dev.entry.Supervised():
 		return nil, fmt.Errorf("the hub does not manage %s over SSH, so this has to be done there", t.Device)
 	}
 	t.Host = ""

@@ -25,7 +25,7 @@ func (f *fleet) serveReach(w http.ResponseWriter, r *http.Request) {
 func (f *fleet) reach(ctx context.Context, name string) (api.Reach, error) {
 	v, _ := f.current()
 	entry, _ := v.registry.Get(name)
-	if !supervised(entry) {
+	if !entry.Supervised() {
 		return api.Reach{}, &api.Error{Status: http.StatusNotFound, Message: fmt.Sprintf("the hub does not manage %q over SSH", name)}
 	}
 	done := f.awaitLoginTurn()

@@ -20,7 +20,7 @@ func (t *task) remove(ctx context.Context) (any, error) {
 	}
 	removal := api.Removal{OK: true, Device: t.Device, DryRun: t.DryRun, Entry: entry, Remote: api.RemoteRemoval{Status: "skipped"}}
 	removal.Runtime.PID, removal.Runtime.Route = d.records.pids.get(t.Device).PID, d.records.routes.get(t.Device)
-	clean := supervised(d.entry) && !t.KeepRemote
+	clean := d.entry.Supervised() && !t.KeepRemote
 	if t.DryRun {
 		removal.WouldRemove = []string{"its entry in machines.json", "its token"}
 		if clean {

@@ -2,9 +2,6 @@ package lifecycle
 
 import (
 	"context"
-	"fmt"
-	"log/slog"
-	"sync/atomic"
 	"time"
 )
 
@@ -36,21 +33,3 @@ func (b *backOff) fail(longest time.Duration) {
 }
 
 func (b *backOff) waiting() bool { return time.Now().Before(b.notBefore) }
-
-// trouble is why a device is not online, for anyone to read while its worker is busy.
-type trouble struct{ why atomic.Pointer[error] }
-
-func (t *trouble) get() error {
-	if why := t.why.Load(); why != nil {
-		return *why
-	}
-	return nil
-}
-
-// set logs each new reason once.
-func (t *trouble) set(device string, why error) {
-	if why != nil && why.Error() != fmt.Sprint(t.get()) {
-		slog.Warn("device not online", "device", device, "reason", why)
-	}
-	t.why.Store(&why)
-}
