@@ -1,11 +1,7 @@
 package setup
 
 import (
-	"cmp"
-	"crypto/rand"
 	"fmt"
-	"net"
-	"net/netip"
 
 	"cortex/lib/home"
 )
@@ -22,11 +18,7 @@ const DefaultMCPAddr = "127.0.0.1:3005"
 // ParseLoopback returns IP:PORT for that, localhost:PORT or :PORT. It refuses an address that other
 // machines could reach, since a token would cross the network in the clear.
 func ParseLoopback(text string) (string, error) {
-	host, port, _ := net.SplitHostPort(text) // without a port it fails below
-	if host == "" || host == "localhost" {
-		host = "127.0.0.1"
-	}
-	addr, err := netip.ParseAddrPort(net.JoinHostPort(host, port))
+	addr, err := parseLocal(text)
 	if err != nil || !addr.Addr().IsLoopback() {
 		return "", fmt.Errorf("%q is not a loopback address with a port, such as %s; other machines can use `ssh -L`", text, DefaultMCPAddr)
 	}
@@ -35,22 +27,9 @@ func ParseLoopback(text string) (string, error) {
 
 // MCPAddr returns the address that the settings give cortex-mcp.socket.
 func MCPAddr(env home.Env) (string, error) {
-	addr, err := ParseLoopback(cmp.Or(env.Get(MCPAddrVariable), DefaultMCPAddr))
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", MCPAddrVariable, err)
-	}
-	return addr, nil
+	return addrIn(env, MCPAddrVariable, DefaultMCPAddr, ParseLoopback)
 }
 
 // MCPToken returns the bearer token in config/.env, which it adds if there is none. The environment
 // does not count: clients keep their copy there.
 func MCPToken(dir home.Dir) (string, error) { return bearerToken(dir, MCPTokenVariable) }
-
-func bearerToken(dir home.Dir, variable string) (string, error) {
-	env, err := dir.Env()
-	if err != nil || env[variable] != "" {
-		return env[variable], err
-	}
-	token := rand.Text()
-	return token, dir.SetEnv(variable, token)
-}

@@ -23,14 +23,28 @@ func (p Port) Unit() string { return "cortex-" + p.Name + ".socket" }
 
 // Ports returns those that the settings name.
 func Ports(env home.Env) ([]Port, error) {
-	devices, devicesErr := ParseAddr(cmp.Or(env.Get(AddrVariable), DefaultAddr))
-	if devicesErr != nil {
-		devicesErr = fmt.Errorf("%s: %w", AddrVariable, devicesErr)
-	}
+	devices, devicesErr := addrIn(env, AddrVariable, DefaultAddr, ParseAddr)
 	web, webErr := WebAddr(env)
 	mcp, mcpErr := MCPAddr(env)
 	ports := []Port{{"devices", devices, "--listen"}, {"web", web, "--web-addr"}, {"mcp", mcp, "--mcp-addr"}}
 	return ports, errors.Join(devicesErr, webErr, mcpErr)
+}
+
+func addrIn(env home.Env, variable, usual string, parse func(string) (string, error)) (string, error) {
+	addr, err := parse(cmp.Or(env.Get(variable), usual))
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", variable, err)
+	}
+	return addr, nil
+}
+
+// parseLocal takes a missing host for loopback, where ParseAddr takes it for every address.
+func parseLocal(text string) (netip.AddrPort, error) {
+	host, port, _ := net.SplitHostPort(text) // without a port it fails below
+	if host == "" || host == "localhost" {
+		host = "127.0.0.1"
+	}
+	return netip.ParseAddrPort(net.JoinHostPort(host, port))
 }
 
 // Bindable says why this user could not listen on the port now.

@@ -4,7 +4,6 @@ package setup
 import (
 	"cmp"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -54,6 +53,15 @@ func Token(dir home.Dir) (made bool, err error) {
 	return true, dir.SetEnv(wire.TokenVariable, cmp.Or(env.Get(wire.TokenVariable), rand.Text()))
 }
 
+func bearerToken(dir home.Dir, variable string) (string, error) {
+	env, err := dir.Env()
+	if err != nil || env[variable] != "" {
+		return env[variable], err
+	}
+	token := rand.Text()
+	return token, dir.SetEnv(variable, token)
+}
+
 // SharedToken returns the token that is good for any device without its own, or "" if
 // CORTEX_SHARED_TOKEN=off has switched it off.
 func SharedToken(dir home.Dir) (string, error) {
@@ -84,9 +92,5 @@ func Registry(dir home.Dir) (made bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	text, err := json.MarshalIndent(map[string]any{machines.HubName: map[string]any{"cortexPath": userHome, "gpuCount": 0}}, "", "  ")
-	if err != nil {
-		return false, err
-	}
-	return true, home.WriteFile(machines.Path(dir), append(text, '\n'), 0o600)
+	return true, home.WriteJSON(machines.Path(dir), map[string]any{machines.HubName: map[string]any{"cortexPath": userHome, "gpuCount": 0}})
 }

@@ -1,10 +1,7 @@
 package setup
 
 import (
-	"cmp"
 	"fmt"
-	"net"
-	"net/netip"
 
 	"cortex/lib/home"
 )
@@ -22,11 +19,7 @@ const DefaultWebAddr = "127.0.0.1:3004"
 
 // ParseWebAddr returns IP:PORT for that, localhost:PORT or :PORT. Only an IP that is spelt out leaves loopback.
 func ParseWebAddr(text string) (string, error) {
-	host, port, _ := net.SplitHostPort(text) // without a port it fails below
-	if host == "" || host == "localhost" {
-		host = "127.0.0.1"
-	}
-	addr, err := netip.ParseAddrPort(net.JoinHostPort(host, port))
+	addr, err := parseLocal(text)
 	if err != nil {
 		return "", fmt.Errorf("%q is not an IP address with a port, such as %s", text, DefaultWebAddr)
 	}
@@ -35,11 +28,7 @@ func ParseWebAddr(text string) (string, error) {
 
 // WebAddr returns the address that the settings give cortex-web.socket.
 func WebAddr(env home.Env) (string, error) {
-	addr, err := ParseWebAddr(cmp.Or(env.Get(WebAddrVariable), DefaultWebAddr))
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", WebAddrVariable, err)
-	}
-	return addr, nil
+	return addrIn(env, WebAddrVariable, DefaultWebAddr, ParseWebAddr)
 }
 
 // WebToken is MCPToken for the dashboard's API.
