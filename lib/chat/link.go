@@ -1,7 +1,6 @@
 package chat
 
 import (
-	"encoding/json"
 	"log/slog"
 	"maps"
 	"os"
@@ -72,11 +71,7 @@ func (l *link) report(about string, fault error) {
 
 func (l *link) saveLocked() {
 	l.state.Problems = slices.Sorted(maps.Values(l.problems))
-	content, err := json.Marshal(l.state)
-	if err == nil {
-		err = home.WriteFile(l.path, content, 0o600)
-	}
-	if err != nil {
+	if err := home.WriteJSON(l.path, l.state); err != nil {
 		slog.Error("`cortex status` will not show the link as it is", "error", err)
 	}
 }

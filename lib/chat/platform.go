@@ -149,11 +149,3 @@ type Attachment struct {
 	Source string `json:"source"`
 	Size   int64  `json:"size,omitempty"` // if known
 }
-
-// Clip cuts text to at most so many characters, for a platform's labels.
-func Clip(text string, most int) string {
-	if runes := []rune(text); len(runes) > most {
-		return string(runes[:most-1]) + "…"
-	}
-	return text
-}

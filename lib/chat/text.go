@@ -24,6 +24,14 @@ func prose(text string) string {
 	return strings.Join(pieces, "")
 }
 
+// Clip cuts text to at most so many characters, for a platform's labels.
+func Clip(text string, most int) string {
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most-1]) + "…"
+	}
+	return text
+}
+
 // oneLine makes anybody's text fit into a line.
 func oneLine(text string, most int) string {
 	return Clip(strings.Join(strings.Fields(text), " "), most)
