@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"reflect"
 	"slices"
@@ -119,3 +120,11 @@ func (f *feed) keep(ctx context.Context, name string, follow source) {
 }
 
 var errEnded = &api.Error{Message: "a daemon of the hub has stopped sending events", Hint: "see `cortex status`"}
+
+// asError is err as a reply has it.
+func asError(err error) *api.Error {
+	if e, ok := errors.AsType[*api.Error](err); ok {
+		return e
+	}
+	return &api.Error{Message: err.Error()}
+}

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -89,10 +88,7 @@ func (s *Sessions) save(changed record) error {
 		}
 		next = append(next, changed)
 	}
-	text, err := json.Marshal(next)
-	if err == nil {
-		err = home.WriteFile(s.path, text, 0o600)
-	}
+	err := home.WriteJSON(s.path, next)
 	if err == nil {
 		s.records = next
 	}

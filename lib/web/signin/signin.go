@@ -4,7 +4,6 @@ package signin
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -161,11 +160,7 @@ func (s *Store) currentLocked() file {
 
 // saveLocked changes nothing unless it is on disk.
 func (s *Store) saveLocked(next file) error {
-	text, err := json.Marshal(next)
-	if err == nil {
-		err = home.WriteFile(s.path, text, 0o600)
-	}
-	if err != nil {
+	if err := home.WriteJSON(s.path, next); err != nil {
 		return err
 	}
 	s.file = next
