@@ -21,7 +21,7 @@ export const sameModel = (a, b) => ["backend", "provider", "model"].every((key) 
  * @param {Settings} settings
  * @returns {Record<string, string | undefined>} what names its model in a request
  */
-export const nameOf = ({ backend, provider, model }) => ({ backend, provider, model: model || "default" });
+const nameOf = ({ backend, provider, model }) => ({ backend, provider, model: model || "default" });
 
 /** @param {Model} model */
 export const modelTitle = (model) => model.title || model.model || "Its own default";

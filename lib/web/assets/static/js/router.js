@@ -24,7 +24,7 @@ export function setHeading(title, { back, detail } = {}) {
   fill(
     byId("heading"),
     back && h("a", { class: "icon-button", href: back, "aria-label": "Back" }, icon("back")),
-    h("div", back ? "titles below" : "titles", h("h1", "", title), detail && h("p", "", detail)),
+    h("div", back ? "below" : "", h("h1", "", title), detail && h("p", "", detail)),
   );
 }
 

@@ -91,15 +91,12 @@ async function copy(text) {
 
 /**
  * @param {string} text
- * @param {string} [label]
- */
-export const copyButton = (text, label = "Copy") => iconButton("copy", label, () => copy(text));
-
-/**
- * @param {string} text
  * @param {string} [label] of its button
  */
-export const codeBlock = (text, label) => h("div", "code", h("pre", { tabindex: 0 }, text), copyButton(text, label));
+export function codeBlock(text, label = "Copy") {
+  const copying = iconButton("copy", label, () => copy(text));
+  return h("div", "code", h("pre", { tabindex: 0 }, text), copying);
+}
 
 /**
  * @param {string} text

@@ -79,5 +79,5 @@ export function jobScreen({ id, signal }) {
   );
   on("problem", ({ source }) => source === "log" && head.querySelector(".skeleton")?.remove(), signal);
   follow(() => url`?job=${id}&after=${offset ?? 0}`, signal);
-  return h("div", "conversation with-tabs", head, scroller("Log", h("div", "output", remark, output), signal).element);
+  return h("div", "conversation", head, scroller("Log", h("div", "output", remark, output), signal).element);
 }
