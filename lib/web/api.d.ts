@@ -243,6 +243,7 @@ interface Credentials {
   state: string;
   source: string | null;
   expiresAt: string | null;
+  refreshExpiresAt: string | null;
 }
 
 interface Account extends Credentials {

@@ -26,6 +26,7 @@ const parts = [
   workspaces.loseComputer,
   settings.waitForLimit,
   settings.spendReset,
+  settings.seeWhenLoginEnds,
   settings.logInAndOut,
   settings.addProvider,
   settings.setDefault,

@@ -69,6 +69,16 @@ export async function spendReset() {
   await see(/^on \w+ \d+/);
 }
 
+export async function seeWhenLoginEnds() {
+  const inHours = (/** @type {number} */ hours) => new Date(Date.now() + hours * 3_600_000).toISOString();
+  const login = { authType: "oauth", state: "expiring", expiresAt: inHours(1), refreshExpiresAt: inHours(84) };
+  const accounts = [{ backend: "claude", provider: "anthropic", label: "Claude Code", credentials: [login] }];
+  await page.route("**/api/accounts", (route) => route.fulfill({ json: { accounts } }), { times: 1 });
+  await openTab("Settings");
+  await link(/^Accounts/, main).click();
+  await see(/^in 3d/);
+}
+
 export async function logInAndOut() {
   await page.goto(new URL("/m/settings/accounts", page.url()).href);
   await button(/^Log out of Claude.*API key/).waitFor();

@@ -22,7 +22,11 @@ function stateMark(state) {
  * @param {Credentials} held
  * @param {() => unknown} changed
  */
-function credentialRow({ backend, provider, label }, { authType, state, source, expiresAt }, changed) {
+function credentialRow(
+  { backend, provider, label },
+  { authType, state, source, expiresAt, refreshExpiresAt },
+  changed,
+) {
   async function logOut() {
     /** @type {Account} */
     const after = await post("/accounts/logout", { backend, provider, authType });
@@ -30,9 +34,8 @@ function credentialRow({ backend, provider, label }, { authType, state, source, 
     await changed();
   }
   const warning = `Sessions that use it fail until you log in again.${backend === "pi" ? " The PI in your terminal is logged out too." : ""}`;
-  const ends = state === "expiring" &&
-    expiresAt &&
-    millis(expiresAt) > Date.now() && [" · ends ", countdown(expiresAt)];
+  const end = refreshExpiresAt ?? expiresAt; // an engine renews the token for as long as it can
+  const ends = state === "expiring" && end && millis(end) > Date.now() && [" · ends ", countdown(end)];
   return h(
     "div",
     "row one-line below",
