@@ -32,9 +32,7 @@ func (r *runner) openWaitpoints() (err error) {
 
 func (r *runner) turnUnderWay(session string) int {
 	if s, err := r.sessions.Get(session); err == nil {
-		if info := s.Info(); info.State == api.SessionRunning {
-			return info.Turns - info.Queued
-		}
+		return s.RunningTurn()
 	}
 	return 0
 }

@@ -281,3 +281,17 @@ func TestSteerJoinsWhateverItsSettings(t *testing.T) {
 		r.wantText(r.last(id, api.EventNotice).Text, "from the next turn")
 	})
 }
+
+// News of a waitpoint is held back for as long as this number stays.
+func TestOtherPromptsLeaveTheRunningTurnItsNumber(t *testing.T) {
+	withRig(t, func(r *rig) {
+		id := r.submit("", "a").Session
+		r.send(id, steer("b"))
+		_, err := r.get(id).Stop(r.t.Context(), r.submit(id, "c").Turn)
+		r.check(err)
+		r.wantEnds(id, "2:joined 3:stopped")
+		if turn := r.get(id).RunningTurn(); turn != 1 {
+			t.Errorf("the running turn is %d, want 1", turn)
+		}
+	})
+}

@@ -73,6 +73,13 @@ func (s *Session) Live() bool {
 	return s.driver != nil
 }
 
+// RunningTurn returns the number of the turn that has started and not ended, or 0.
+func (s *Session) RunningTurn() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state.runningTurn()
+}
+
 // AskedAfter reports whether a person has begun a turn since the one given.
 func (s *Session) AskedAfter(turn int) bool {
 	s.mu.Lock()
@@ -107,7 +114,7 @@ func (s *Session) Draft() (delta api.Event, block int) {
 	return delta, s.block
 }
 
-// logTurn gives the journal a session's outline, and none of its words.
+// logTurn gives the daemon's log a session's outline, and none of its words.
 func logTurn(e api.Event) {
 	switch e.Type {
 	case api.EventStart:
