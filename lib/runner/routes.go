@@ -34,6 +34,7 @@ func (r *runner) routes() *http.ServeMux {
 	r.routeWaitpoints(mux)
 	r.routeTools(mux)
 	r.routeProxy(mux)
+	r.routeThrottle(mux)
 	r.routeUsage(mux)
 	return mux
 }

@@ -77,6 +77,7 @@ func Run(ctx context.Context, d *service.Daemon, options Options) (err error) {
 	defer unlock()
 	r := &runner{dir: d.Home, settings: live.New(d.Home, home.SettingsPath(d.Home), d.Home.Settings)}
 	r.computers.gateway, r.computers.doubts = api.NewGateway(d.Home), make(chan struct{}, 1)
+	r.openThrottle()
 	if err := r.openProxy(); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"os"
 	"time"
 
@@ -93,7 +94,7 @@ func known(t time.Time) *time.Time {
 	return &t
 }
 
-// A Variable is a credential that is kept in config/.env, unless the hub's environment has it.
+// A Variable is a credential or an address that is kept in config/.env, unless the hub's environment has it.
 type Variable struct {
 	Home home.Dir
 	Name string
@@ -107,6 +108,27 @@ func (v Variable) Credential(authType string) api.Credential {
 		return Credential(authType, v.Name+" in the hub's environment", Lifetime{})
 	}
 	return Credential(authType, v.Name+" in "+v.file(), Lifetime{})
+}
+
+// WhereSet ends a hint that says to correct it.
+func (v Variable) WhereSet() string {
+	if os.Getenv(v.Name) != "" {
+		return "in the hub's environment, then restart the hub"
+	}
+	return "in " + v.file()
+}
+
+// ParseURL reads its value as a provider's address. The error does not quote that, as it may hold a password.
+func (v Variable) ParseURL(value string) (*url.URL, error) {
+	u, err := url.Parse(value)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, &api.Error{
+			Status:  http.StatusFailedDependency,
+			Message: v.Name + " is not an http:// or https:// URL",
+			Hint:    "correct or remove it " + v.WhereSet(),
+		}
+	}
+	return u, nil
 }
 
 func (v Variable) changeable() error {

@@ -21,8 +21,8 @@ type Spec struct {
 	Route    Route // to which Endpoint leads
 	// Hooks surround each tool call, unless they are nil.
 	Hooks Hooks
-	// Quota, unless it is nil, takes what the engine learns of a provider's limits, between turns too.
-	Quota func(provider string, windows []api.Window)
+	// Quota, unless it is nil, takes what the engine learns of its provider's limits, between turns too.
+	Quota func([]api.Window)
 }
 
 // A Route is where the model proxy takes an engine's requests.

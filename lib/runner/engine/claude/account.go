@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os"
 
 	"cortex/lib/api"
 	"cortex/lib/home"
@@ -22,8 +21,8 @@ const (
 type account struct {
 	apiKey, token, baseURL string
 
-	route   engine.Route
-	envFile string
+	route engine.Route
+	dir   home.Dir
 }
 
 func (b *Backend) readAccount(mode string) (account, error) {
@@ -32,11 +31,11 @@ func (b *Backend) readAccount(mode string) (account, error) {
 		return account{}, err
 	}
 	a := account{
-		apiKey:  env.Get(apiKeyVar),
-		token:   env.Get(tokenVar),
-		envFile: b.host.Home.Config(".env"),
+		apiKey: env.Get(apiKeyVar),
+		token:  env.Get(tokenVar),
+		dir:    b.host.Home,
 	}
-	if b.storedLogin().AccessToken {
+	if b.storedLogin().AccessToken != "" {
 		a.token = "" // or an old token would hide a new login
 	}
 	if a.route, err = b.host.RouteFor(vendor, cmp.Or(mode, api.ModePlan)); err != nil {
@@ -74,13 +73,6 @@ func (a account) env() (env []string) {
 	return env
 }
 
-func (a account) whereSet(name string) string {
-	if os.Getenv(name) != "" {
-		return "in the hub's environment, then restart the hub"
-	}
-	return "in " + a.envFile
-}
-
 // refused explains an endpoint's 401.
 func (a account) refused() *api.Error {
 	var name string
@@ -97,7 +89,7 @@ func (a account) refused() *api.Error {
 	return &api.Error{
 		Code:    api.CodeNoLogin,
 		Message: fmt.Sprintf("%s refused %s", a.route.Host, name),
-		Hint:    "correct or remove it " + a.whereSet(name),
+		Hint:    "correct or remove it " + engine.Variable{Home: a.dir, Name: name}.WhereSet(),
 	}
 }
 
@@ -118,7 +110,7 @@ func (b *Backend) checkLogin(ctx context.Context, mode string) error {
 		b.loggedIn.Store(stamp)
 		return nil
 	}
-	otherwise := fmt.Sprintf("put %s=... in %s", apiKeyVar, account.envFile)
+	otherwise := fmt.Sprintf("put %s=... in %s", apiKeyVar, b.host.Home.Config(".env"))
 	if env, _ := b.host.Home.Env(); env.Get(apiKeyVar) != "" { // readAccount has reported any fault
 		otherwise = fmt.Sprintf("choose the mode %s, as the mode %s does not use %s", api.ModeAPI, mode, apiKeyVar)
 	}

@@ -17,7 +17,7 @@ type agent struct {
 	conversation string
 	hooks        engine.Hooks
 	confined     bool
-	quota        func(provider string, windows []api.Window)
+	quota        func([]api.Window)
 	greeting     chan []api.Model
 	sent         sync.Map    // an unanswered, by the id of each message that awaits its result
 	translator   *translator // belongs to the reading goroutine
@@ -105,7 +105,7 @@ func (a *agent) report(l line) {
 		if limit.Status == "rejected" {
 			window.Utilization = 1
 		}
-		a.quota(vendor, []api.Window{window})
+		a.quota([]api.Window{window})
 	}
 	wasRefused := t.refused
 	a.Emit(t.translate(l)...)

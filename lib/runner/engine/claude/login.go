@@ -1,7 +1,6 @@
 package claude
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -12,14 +11,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"cortex/lib/api"
 	"cortex/lib/home"
 	"cortex/lib/runner/engine"
 	"cortex/lib/runner/engine/child"
-	"cortex/lib/runner/proctree"
 )
 
 func (b *Backend) variable(name string) engine.Variable {
@@ -28,17 +25,11 @@ func (b *Backend) variable(name string) engine.Variable {
 
 func (b *Backend) loginFile() string { return filepath.Join(b.configDir(), ".credentials.json") }
 
-// A storedLogin is what we read of Claude's own: its dates, and which tokens there are.
+// A storedLogin is what we read of Claude's own.
 type storedLogin struct {
-	AccessToken, RefreshToken        presence
+	AccessToken, RefreshToken        string
 	ExpiresAt, RefreshTokenExpiresAt int64
-}
-
-type presence bool
-
-func (p *presence) UnmarshalJSON(text []byte) error {
-	*p = string(text) != "null" && string(text) != `""`
-	return nil
+	SubscriptionType                 string
 }
 
 func (b *Backend) storedLogin() storedLogin {
@@ -49,11 +40,8 @@ func (b *Backend) storedLogin() storedLogin {
 
 // Secrets returns the tokens of Claude's own login, to be blanked in what engines print.
 func (b *Backend) Secrets() []string {
-	text, _ := os.ReadFile(b.loginFile()) // nor can an agent read it
-	file, _ := child.Decode[struct {
-		ClaudeAIOAuth struct{ AccessToken, RefreshToken string }
-	}](text)
-	return []string{file.ClaudeAIOAuth.AccessToken, file.ClaudeAIOAuth.RefreshToken}
+	login := b.storedLogin()
+	return []string{login.AccessToken, login.RefreshToken}
 }
 
 // auth runs `claude auth ...` with none of the credentials that engines get from us.
@@ -113,7 +101,7 @@ func (b *Backend) Roster(ctx context.Context) (engine.Roster, error) {
 	}
 	if login := b.storedLogin(); status.subscribed() {
 		held = append(held, engine.Credential(api.AuthOAuth, b.loginFile(), engine.Lifetime{
-			Expires: time.UnixMilli(login.ExpiresAt), Renewable: bool(login.RefreshToken), RefreshExpires: time.UnixMilli(login.RefreshTokenExpiresAt),
+			Expires: time.UnixMilli(login.ExpiresAt), Renewable: login.RefreshToken != "", RefreshExpires: time.UnixMilli(login.RefreshTokenExpiresAt),
 		}))
 	}
 	if env.Get(tokenVar) != "" {
@@ -152,79 +140,6 @@ func (b *Backend) Login(ctx context.Context, _, authType string, user engine.Dia
 		remark = fmt.Sprintf("Sessions in the mode %s still use %s; the mode %s uses the subscription.", api.ModeAPI, apiKeyVar, api.ModePlan)
 	}
 	return remark, nil
-}
-
-// subscribe relays `claude auth login`, which exchanges the code and stores the tokens by itself.
-func (b *Backend) subscribe(ctx context.Context, user engine.Dialogue) error {
-	path, err := b.host.Find(program)
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(b.configDir(), 0o700); err != nil {
-		return err
-	}
-	stderr := make(complaints, 64)
-	tree, err := b.host.Launcher.Start(ctx, proctree.Command{
-		Name: "claude-login", Argv: []string{path, "auth", "login", "--claudeai"}, Dir: "/",
-		Env:  slices.Concat(b.host.Env, b.ownEnv(), []string{"BROWSER=true"}), // the user's browser is elsewhere
-		Lock: filepath.Join(b.configDir(), ".login.lock"), Stderr: stderr,
-	})
-	if err != nil {
-		return err
-	}
-	links := make(chan string, 1)
-	go findLink(bufio.NewScanner(tree.Stdout), links)
-	step := api.LoginStep{Kind: api.StepEnter, Message: "Open the link, sign in, and paste the code that the page shows", Secret: true}
-	var reason string
-	for running := true; running; {
-		select {
-		case step.URL, running = <-links:
-			if running {
-				user.Show(step)
-			}
-		case code := <-user.Answers:
-			reason = ""
-			_, _ = fmt.Fprintln(tree.Stdin, code) // this fails once Claude has exited, which closes links
-		case words := <-stderr:
-			if reason += words; strings.Contains(reason, "full code") { // it waits for another try
-				step.Message, reason = strings.TrimSpace(reason), ""
-				user.Show(step)
-			}
-		case <-ctx.Done():
-			tree.Close()
-			return ctx.Err()
-		}
-	}
-	if state := tree.Close(); !state.Success() {
-		for len(stderr) > 0 {
-			reason += <-stderr
-		}
-		return errors.New(cmp.Or(strings.TrimSpace(reason), "`claude auth login` ended with "+state.String()))
-	}
-	return nil
-}
-
-// findLink sends the first link in the output, and closes links at its end.
-func findLink(stdout *bufio.Scanner, links chan<- string) {
-	defer close(links)
-	stdout.Split(bufio.ScanWords)
-	for found := false; stdout.Scan(); {
-		if !found && strings.HasPrefix(stdout.Text(), "https://") {
-			found = true
-			links <- stdout.Text()
-		}
-	}
-}
-
-// complaints is a writer that never blocks: what has no room is dropped.
-type complaints chan string
-
-func (c complaints) Write(p []byte) (int, error) {
-	select {
-	case c <- string(p):
-	default:
-	}
-	return len(p), nil
 }
 
 // Logout implements engine.Accounts.

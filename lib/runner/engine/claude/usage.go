@@ -33,14 +33,7 @@ var (
 
 // accountEndpoint uses Claude's token as it is: to renew it here would void the one that Claude holds.
 func (b *Backend) accountEndpoint(ctx context.Context) (_ subscription.Endpoint, plan string, _ error) {
-	text, _ := os.ReadFile(b.loginFile()) // one that we cannot read, Claude cannot use
-	file, _ := child.Decode[struct {
-		ClaudeAIOAuth struct {
-			AccessToken, SubscriptionType string
-			ExpiresAt                     int64
-		}
-	}](text)
-	login := file.ClaudeAIOAuth
+	login := b.storedLogin()
 	switch {
 	case login.AccessToken == "":
 		return subscription.Endpoint{}, "", subscription.ErrNoLogin

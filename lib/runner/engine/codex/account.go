@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
-	"net/url"
-	"os"
 	"path/filepath"
 
 	"github.com/BurntSushi/toml"
@@ -54,7 +52,7 @@ type account struct {
 	usesLogin bool
 
 	env, secrets []string
-	envFile      string
+	dir          home.Dir
 }
 
 func (b *Backend) configFile() string { return filepath.Join(b.ownHome(), "config.toml") }
@@ -87,7 +85,7 @@ func (b *Backend) readAccount() (account, error) {
 	if err != nil {
 		return account{}, err
 	}
-	a := account{config: config, provider: cmp.Or(config.Provider, builtinProvider), envFile: b.host.Home.Config(".env")}
+	a := account{config: config, provider: cmp.Or(config.Provider, builtinProvider), dir: b.host.Home}
 	if a.provider == builtinProvider {
 		err = a.reachOpenAI(env)
 	} else {
@@ -106,14 +104,9 @@ func (a *account) reachOpenAI(env home.Env) error {
 	// By this name Codex knows that the endpoint can do all that OpenAI's does, such as compact.
 	provider := object{"name": "OpenAI", "env_key": apiKeyVar, "base_url": "https://api.openai.com/v1"}
 	if baseURL := env.Get(baseURLVar); baseURL != "" {
-		endpoint, err := url.Parse(baseURL)
-		if err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
-			// The value is not quoted: it may hold a password.
-			return &api.Error{
-				Status:  http.StatusFailedDependency,
-				Message: baseURLVar + " is not an http:// or https:// URL",
-				Hint:    "correct or remove it " + a.whereSet(baseURLVar),
-			}
+		endpoint, err := a.variable(baseURLVar).ParseURL(baseURL)
+		if err != nil {
+			return err
 		}
 		provider["name"], provider["base_url"] = endpoint.Host, baseURL
 		a.overrides, a.secrets = object{"openai_base_url": baseURL}, append(a.secrets, endpoint.User.String())
@@ -143,11 +136,8 @@ func (a *account) pass(env home.Env, name string) bool {
 	return value != ""
 }
 
-func (a *account) whereSet(name string) string {
-	if os.Getenv(name) != "" {
-		return "in the hub's environment, then restart the hub"
-	}
-	return "in " + a.envFile
+func (a *account) variable(name string) engine.Variable {
+	return engine.Variable{Home: a.dir, Name: name}
 }
 
 // usableAccount refuses what is sure to fail: no program, or no credentials.
@@ -164,10 +154,10 @@ func (b *Backend) usableAccount() (account, error) {
 	switch {
 	case a.keyVar != "" && !a.hasKey:
 		missing.Message = fmt.Sprintf("Codex's provider %q needs %s", a.provider, a.keyVar)
-		missing.Hint = fmt.Sprintf("put %s=... in %s", a.keyVar, a.envFile)
+		missing.Hint = fmt.Sprintf("put %s=... in %s", a.keyVar, a.dir.Config(".env"))
 	case a.usesLogin && inFile && home.Stamp(b.loginFile()) == "":
 		missing.Message = "Cortex's Codex is not logged in (the login of `codex` in your terminal is separate)"
-		missing.Hint = fmt.Sprintf("%s, or put %s=... in %s", loginHint, apiKeyVar, a.envFile)
+		missing.Hint = fmt.Sprintf("%s, or put %s=... in %s", loginHint, apiKeyVar, a.dir.Config(".env"))
 	default:
 		return a, nil
 	}
@@ -178,7 +168,7 @@ func (b *Backend) usableAccount() (account, error) {
 func (a *account) refusedHint() string {
 	switch {
 	case a.keyVar != "":
-		return fmt.Sprintf("correct %s %s", a.keyVar, a.whereSet(a.keyVar))
+		return fmt.Sprintf("correct %s %s", a.keyVar, a.variable(a.keyVar).WhereSet())
 	case a.usesLogin:
 		return loginHint
 	}

@@ -123,10 +123,7 @@ data: {"type":"response.completed","response":{"id":"r","usage":{"input_tokens":
 		return true
 	})
 	reports := make(chan []api.Window, 8)
-	r.spec.Quota = func(provider string, windows []api.Window) {
-		equal(t, "provider", provider, "openai-codex")
-		reports <- windows
-	}
+	r.spec.Quota = func(windows []api.Window) { reports <- windows }
 	seen := r.once("one")
 	usage := seen.of(api.EventUsage)[0].Usage
 	equal(t, "tokens", [3]int{*usage.InputTokens, *usage.CacheReadTokens, *usage.OutputTokens}, [3]int{100, 900, 5})

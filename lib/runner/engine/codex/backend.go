@@ -81,14 +81,14 @@ func (b *Backend) Open(ctx context.Context, spec engine.Spec) (engine.Engine, er
 	return a, nil
 }
 
-// errand starts a Codex that holds no conversation.
-func (b *Backend) errand(ctx context.Context, account account, name string) (*conn, error) {
+// errand starts a Codex that holds no conversation. Notifications go to notified, unless it is nil.
+func (b *Backend) errand(ctx context.Context, account account, name string, notified func(method string, params []byte), args ...string) (*conn, error) {
 	dir := b.host.Home.Path("tmp", Name+"-"+name)
-	c, err := b.launch(ctx, account, child.Command{Cwd: dir, Session: name, Dir: dir})
+	c, err := b.launch(ctx, account, child.Command{Args: args, Cwd: dir, Session: name, Dir: dir})
 	if err != nil {
 		return nil, err
 	}
-	if err := c.greet(ctx, nil); err != nil {
+	if err := c.greet(ctx, notified); err != nil {
 		c.Close()
 		return nil, err
 	}

@@ -84,11 +84,7 @@ func (b *Backend) writeToollessCatalog(ctx context.Context, path string) error {
 		model["tool_mode"], model["apply_patch_tool_type"] = nil, nil
 		model["supports_search_tool"], model["experimental_supported_tools"] = false, []string{}
 	}
-	data, err := json.Marshal(catalog)
-	if err != nil {
-		return err
-	}
-	return home.WriteFile(path, data, 0o600)
+	return home.WriteJSON(path, catalog)
 }
 
 // confineThread switches off what Codex's config adds, as Codex itself has read that from all its places.

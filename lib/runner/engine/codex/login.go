@@ -3,7 +3,6 @@ package codex
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,7 +13,7 @@ import (
 
 	"cortex/lib/api"
 	"cortex/lib/runner/engine"
-	"cortex/lib/runner/engine/child"
+	"cortex/lib/runner/engine/subscription"
 )
 
 // Codex's names for the ways to a ChatGPT login.
@@ -22,10 +21,6 @@ const (
 	byDeviceCode = "chatgptDeviceCode"
 	byBrowser    = "chatgpt"
 )
-
-func (b *Backend) variable(a account) engine.Variable {
-	return engine.Variable{Home: b.host.Home, Name: a.keyVar}
-}
 
 // An authFile is what we read of auth.json.
 type authFile struct {
@@ -62,12 +57,9 @@ func (b *Backend) storedLogin(a account) (api.Credential, bool) {
 	return api.Credential{}, false
 }
 
-// expiry is that of a JSON Web Token, or the epoch.
+// expiry is that of a login's token, or the epoch.
 func expiry(token string) time.Time {
-	_, rest, _ := strings.Cut(token, ".")
-	payload, _, _ := strings.Cut(rest, ".")
-	claims, _ := base64.RawURLEncoding.DecodeString(payload)
-	return time.Unix(decode[struct{ Exp int64 }](claims).Exp, 0)
+	return time.Unix(decode[struct{ Exp int64 }](subscription.Claims(token)).Exp, 0)
 }
 
 // Roster implements engine.Accounts.
@@ -81,7 +73,7 @@ func (b *Backend) Roster(context.Context) (engine.Roster, error) {
 	}
 	var held []api.Credential
 	if a.hasKey {
-		held = append(held, b.variable(a).Credential(api.AuthAPIKey))
+		held = append(held, a.variable(a.keyVar).Credential(api.AuthAPIKey))
 	}
 	if login, ok := b.storedLogin(a); ok {
 		held = append(held, login)
@@ -108,7 +100,7 @@ func (b *Backend) Login(ctx context.Context, _, authType string, user engine.Dia
 	case err != nil:
 		return "", err
 	case authType == api.AuthAPIKey && a.keyVar != "": // which is where Codex would look
-		return "", b.variable(a).Login(ctx, program.Title, user)
+		return "", a.variable(a.keyVar).Login(ctx, program.Title, user)
 	case a.keyVar == apiKeyVar:
 		remark = apiKeyVar + " still wins over this login; `cortex auth logout --backend codex --type api_key` removes it."
 	case !a.usesLogin:
@@ -130,14 +122,8 @@ func (b *Backend) Login(ctx context.Context, _, authType string, user engine.Dia
 }
 
 func (b *Backend) login(ctx context.Context, a account, request object, user engine.Dialogue) error {
-	dir := b.host.Home.Path("tmp", Name+"-login")
-	c, err := b.launch(ctx, a, child.Command{Cwd: dir, Session: "login", Dir: dir})
-	if err != nil {
-		return err
-	}
-	defer c.Close()
 	ended := make(chan error, 1)
-	err = c.greet(ctx, func(method string, params []byte) {
+	c, err := b.errand(ctx, a, "login", func(method string, params []byte) {
 		if method == "account/login/completed" && len(ended) == 0 {
 			ended <- decode[outcome](params).err()
 		}
@@ -145,6 +131,7 @@ func (b *Backend) login(ctx context.Context, a account, request object, user eng
 	if err != nil {
 		return err
 	}
+	defer c.Close()
 	started, err := call[struct{ AuthURL, VerificationURL, UserCode string }](ctx, c, "account/login/start", request)
 	if err != nil {
 		return err
@@ -232,7 +219,7 @@ func (b *Backend) Logout(ctx context.Context, _, authType string) (remark string
 		return "", err
 	}
 	if a.hasKey && authType != api.AuthOAuth {
-		err = b.variable(a).Remove()
+		err = a.variable(a.keyVar).Remove()
 	}
 	if login, ok := b.storedLogin(a); ok && (authType == "" || login.Type() == "" || login.Type() == authType) {
 		err = errors.Join(err, b.logout(ctx, a))
@@ -241,7 +228,7 @@ func (b *Backend) Logout(ctx context.Context, _, authType string) (remark string
 }
 
 func (b *Backend) logout(ctx context.Context, a account) error {
-	c, err := b.errand(ctx, a, "login")
+	c, err := b.errand(ctx, a, "login", nil)
 	if err != nil {
 		return err
 	}

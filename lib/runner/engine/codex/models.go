@@ -83,7 +83,7 @@ func (b *Backend) cachedModels(ctx context.Context, account account) ([]api.Mode
 }
 
 func (b *Backend) listModels(ctx context.Context, account account) ([]api.Model, error) {
-	c, err := b.errand(ctx, account, "models")
+	c, err := b.errand(ctx, account, "models", nil)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 // mainLimit is the account's own; the others are those of single models.
 const mainLimit = "codex"
 
-func reportQuota(report func(provider string, windows []api.Window), limits rateLimits) {
+func reportQuota(report func([]api.Window), limits rateLimits) {
 	var label string
 	if cmp.Or(limits.LimitID, mainLimit) != mainLimit {
 		label = cmp.Or(limits.LimitName, limits.LimitID)
@@ -23,6 +23,6 @@ func reportQuota(report func(provider string, windows []api.Window), limits rate
 	add("codex_primary", limits.Primary)
 	add("codex_secondary", limits.Secondary)
 	if report != nil && windows != nil {
-		report(vendor, windows)
+		report(windows)
 	}
 }

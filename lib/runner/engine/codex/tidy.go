@@ -22,7 +22,7 @@ func (b *Backend) Tidy(retention engine.Retention) error {
 		return err
 	}
 	ctx := context.Background()
-	c, err := b.errand(ctx, account{}, "tidy")
+	c, err := b.errand(ctx, account{}, "tidy", nil)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"cortex/lib/api"
-	"cortex/lib/runner/engine/child"
 	"cortex/lib/runner/engine/subscription"
 )
 
@@ -32,21 +31,12 @@ func (b *Backend) subscriber(ctx context.Context) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir := b.host.Home.Path("tmp", Name+"-usage")
 	// Under a provider of the user's that needs no login, Codex would not look at the login.
-	command := child.Command{Cwd: dir, Session: "usage", Dir: dir, Args: []string{"--config=model_provider=" + strconv.Quote(builtinProvider)}}
+	args := []string{"--config=model_provider=" + strconv.Quote(builtinProvider)}
 	if base != subscription.ChatGPT.Default {
-		command.Args = append(command.Args, "--config=chatgpt_base_url="+strconv.Quote(base), "--config=openai_base_url="+strconv.Quote(base+"/codex"))
+		args = append(args, "--config=chatgpt_base_url="+strconv.Quote(base), "--config=openai_base_url="+strconv.Quote(base+"/codex"))
 	}
-	c, err := b.launch(ctx, account, command)
-	if err != nil {
-		return nil, err
-	}
-	if err := c.greet(ctx, nil); err != nil {
-		c.Close()
-		return nil, err
-	}
-	return c, nil
+	return b.errand(ctx, account, "usage", nil, args...)
 }
 
 // accountFault leaves out the vendor's answer, which Codex quotes whole, and which may echo the token.

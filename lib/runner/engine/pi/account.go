@@ -4,13 +4,13 @@ import (
 	"errors"
 	"io/fs"
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
 	"cortex/lib/api"
 	"cortex/lib/home"
+	"cortex/lib/runner/engine"
 )
 
 const (
@@ -46,15 +46,10 @@ func (b *Backend) readAccount() (account, error) {
 			a.secrets = append(a.secrets, value)
 		}
 	}
-	if u, err := url.Parse(a.anthropicURL); a.anthropicURL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
-		// The value is not quoted: it may hold a password.
-		return account{}, &api.Error{
-			Status:  http.StatusFailedDependency,
-			Message: baseURLVar + " is not an http:// or https:// URL",
-			Hint:    "correct or remove it in " + b.host.Home.Config(".env"),
-		}
+	if a.anthropicURL != "" {
+		_, err = engine.Variable{Home: b.host.Home, Name: baseURLVar}.ParseURL(a.anthropicURL)
 	}
-	return a, nil
+	return a, err
 }
 
 // Secrets returns the keys and tokens of PI's logins, to be blanked in what engines print.

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"cortex/lib/api"
+	"cortex/lib/home"
+	"cortex/lib/runner/engine/child"
 )
 
 func (r *rig) refusal(settings api.Settings) *api.Error {
@@ -113,4 +115,12 @@ func TestRefreshedLoginIsShared(t *testing.T) {
 
 	r.write(r.terminal(loginsFile), `{"mock": {"type": "oauth", "access": "stale", "refresh": "revoked", "expires": 1}}`)
 	r.contains(c.say("hello").end().Error, api.CodeNoLogin, "cortex auth login --backend pi")
+}
+
+func TestBadAddressInTheEnvironmentIsBlamedOnIt(t *testing.T) {
+	t.Setenv(baseURLVar, "no url")
+	_, err := New(child.Host{Home: home.Dir(t.TempDir())}).readAccount()
+	if hint := api.Hint(err); !strings.Contains(hint, "in the hub's environment") {
+		t.Errorf("got %v, with the hint %q", err, hint)
+	}
 }

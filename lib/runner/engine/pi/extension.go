@@ -46,7 +46,7 @@ func (a *agent) handleExtension(l line) {
 		r, _ := child.Decode[response]([]byte(l.StatusText))
 		a.status = r.Status
 		if windows := r.windows(); windows != nil && a.spec.Quota != nil {
-			a.spec.Quota(a.spec.Provider, windows)
+			a.spec.Quota(windows)
 		}
 	case l.Method == "notify" && (l.NotifyType == "warning" || l.NotifyType == "error"):
 		message, _ := child.Decode[string](l.Message)

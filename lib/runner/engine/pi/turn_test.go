@@ -255,7 +255,7 @@ func TestUsersExtensionsCannotHangATurn(t *testing.T) {
 func TestEndpointAndQuota(t *testing.T) {
 	r := newRig(t, "on env\nshell env; cat /proc/$PPID/cmdline; cat $PI_CODING_AGENT_DIR/models.json\non 429\nfail 429")
 	var reports []string
-	r.spec.Quota = func(provider string, windows []api.Window) { reports = append(reports, provider+show(windows)) }
+	r.spec.Quota = func(windows []api.Window) { reports = append(reports, show(windows)) }
 	r.spec.Endpoint = r.intercept(func(w http.ResponseWriter, request *http.Request) bool {
 		request.URL.Path = strings.TrimPrefix(request.URL.Path, "/secret-route")
 		w.Header().Set("Anthropic-Ratelimit-Unified-5h-Utilization", "0.5")
@@ -268,7 +268,7 @@ func TestEndpointAndQuota(t *testing.T) {
 	r.contains(output, `\"apiKey\": \"[redacted]\"`)
 	r.equal(strings.Contains(output, "secret-route") || strings.Contains(output, "[redacted]/"), false)
 	c.say("429")
-	report := `mock[{"type":"five_hour","utilization":0.5,"resetsAt":1800000000},{"type":"codex_primary","utilization":0.42,"resetsAt":0}]`
+	report := `[{"type":"five_hour","utilization":0.5,"resetsAt":1800000000},{"type":"codex_primary","utilization":0.42,"resetsAt":0}]`
 	r.equal(reports, slices.Repeat([]string{report}, len(r.model.Requests())))
 }
 

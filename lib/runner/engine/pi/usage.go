@@ -3,9 +3,7 @@ package pi
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"cortex/lib/api"
@@ -35,19 +33,12 @@ func (b *Backend) chatGPT() (subscription.Endpoint, error) {
 	case login.Expires > 0 && int64(login.Expires) <= time.Now().UnixMilli():
 		return subscription.Endpoint{}, subscription.ErrExpired
 	}
+	claims, _ := child.Decode[map[string]any](subscription.Claims(login.Access))
 	base, err := subscription.ChatGPT.URL(b.host.Home)
 	return subscription.Endpoint{URL: base, Header: map[string]string{
 		"Authorization": "Bearer " + login.Access, "User-Agent": "codex-cli",
-		"chatgpt-account-id": cmp.Or(accountClaim(claims(login.Access)), login.AccountID),
+		"chatgpt-account-id": cmp.Or(accountClaim(claims), login.AccountID),
 	}}, err
-}
-
-func claims(token string) map[string]any {
-	_, rest, _ := strings.Cut(token, ".")
-	payload, _, _ := strings.Cut(rest, ".")
-	text, _ := base64.RawURLEncoding.DecodeString(payload)
-	all, _ := child.Decode[map[string]any](text)
-	return all
 }
 
 // accountClaim looks at any depth.

@@ -1,7 +1,9 @@
 package subscription
 
 import (
+	"encoding/base64"
 	"slices"
+	"strings"
 
 	"cortex/lib/api"
 )
@@ -30,4 +32,12 @@ func CodexResets(count int, credits []Credit, windows []api.Window) api.Resets {
 		resets.Next, resets.ExpiresAt = first.ID, first.ExpiresAt
 	}
 	return resets
+}
+
+// Claims returns the JSON in a ChatGPT login's token, unverified, or nothing if it is no JSON Web Token.
+func Claims(token string) []byte {
+	_, rest, _ := strings.Cut(token, ".")
+	payload, _, _ := strings.Cut(rest, ".")
+	claims, _ := base64.RawURLEncoding.DecodeString(payload)
+	return claims
 }

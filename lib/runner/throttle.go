@@ -5,21 +5,18 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 
 	"cortex/lib/api"
 	"cortex/lib/home"
 	"cortex/lib/notice"
-	"cortex/lib/runner/engine"
-	"cortex/lib/runner/proxy"
 	"cortex/lib/runner/session"
 	"cortex/lib/runner/throttle"
 )
 
-// This file joins the model proxy and the throttle to engines and sessions.
+// This file joins the throttle to sessions.
 
-func (r *runner) openProxy() (err error) {
+func (r *runner) openThrottle() {
 	r.throttle = throttle.Open(throttle.Config{
 		Home: r.dir, Resume: r.resume, Lifted: func() { r.sessions.Reconsider() },
 		Settings: func() home.Settings {
@@ -27,20 +24,9 @@ func (r *runner) openProxy() (err error) {
 			return settings
 		},
 	})
-	userHome, err := os.UserHomeDir()
-	if err != nil {
-		return err
-	}
-	r.proxy, err = proxy.New(r.dir, userHome, func(provider, mode string, windows []api.Window) {
-		r.throttle.Observe(throttle.Route{Provider: provider, Mode: mode}, windows)
-	})
-	return err
 }
 
-func (r *runner) routeProxy(mux *http.ServeMux) {
-	mux.HandleFunc("GET /v1/providers", replying(func(*http.Request) (any, error) { return r.proxy.Providers() }))
-	mux.HandleFunc("POST /v1/providers", taking(r.proxy.AddProvider))
-	mux.HandleFunc("DELETE /v1/providers/{name}", replying(func(req *http.Request) (any, error) { return r.proxy.RemoveProvider(req.PathValue("name")) }))
+func (r *runner) routeThrottle(mux *http.ServeMux) {
 	mux.HandleFunc("GET /v1/throttles", replying(func(*http.Request) (any, error) { return r.throttle.List(), nil }))
 	mux.HandleFunc("POST /v1/throttles/threshold", taking(r.throttle.SetThreshold))
 	mux.HandleFunc("POST /v1/throttles/resume", taking(func(_ context.Context, t api.Throttle) ([]api.Throttle, error) {
@@ -55,33 +41,6 @@ func (r *runner) routeOf(settings api.Settings) throttle.Route {
 		vendor = backend.Capabilities().Vendor
 	}
 	return throttle.Route{Provider: cmp.Or(settings.Provider, vendor, settings.Backend), Mode: settings.Mode}
-}
-
-func (r *runner) endpointOf(settings api.Settings) string {
-	if backend := r.backends[settings.Backend]; backend != nil && settings.Provider == "" {
-		return backend.Capabilities().Endpoint
-	}
-	return settings.Provider
-}
-
-// keyedRoute names the route of gateway.yaml whose own key pays for these settings, if one does. No login mends that key.
-func (r *runner) keyedRoute(settings api.Settings) string {
-	if route, _ := r.proxy.Describe(r.endpointOf(settings), settings.Mode); route.Keyed {
-		return route.Source
-	}
-	return ""
-}
-
-// connect sends an engine through the proxy, if that has a route for it.
-func (r *runner) connect(spec *engine.Spec) (release func(), err error) {
-	route := r.routeOf(spec.Settings)
-	spec.Quota = func(_ string, windows []api.Window) { r.throttle.Observe(route, windows) }
-	endpoint := r.endpointOf(spec.Settings)
-	if spec.Route, err = r.proxy.Describe(endpoint, spec.Mode); err != nil || spec.Route.Host == "" {
-		return func() {}, err
-	}
-	spec.Endpoint, release = r.proxy.Grant(endpoint, spec.Mode, route.Provider)
-	return release, nil
 }
 
 // queueRefused has a conversation resumed if it was its provider that cut the turn short.

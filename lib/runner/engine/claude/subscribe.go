@@ -1,0 +1,90 @@
+package claude
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cortex/lib/api"
+	"cortex/lib/runner/engine"
+	"cortex/lib/runner/proctree"
+)
+
+// subscribe relays `claude auth login`, which exchanges the code and stores the tokens by itself.
+func (b *Backend) subscribe(ctx context.Context, user engine.Dialogue) error {
+	path, err := b.host.Find(program)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(b.configDir(), 0o700); err != nil {
+		return err
+	}
+	stderr := make(complaints, 64)
+	tree, err := b.host.Launcher.Start(ctx, proctree.Command{
+		Name: "claude-login", Argv: []string{path, "auth", "login", "--claudeai"}, Dir: "/",
+		Env:  slices.Concat(b.host.Env, b.ownEnv(), []string{"BROWSER=true"}), // the user's browser is elsewhere
+		Lock: filepath.Join(b.configDir(), ".login.lock"), Stderr: stderr,
+	})
+	if err != nil {
+		return err
+	}
+	links := make(chan string, 1)
+	go findLink(bufio.NewScanner(tree.Stdout), links)
+	step := api.LoginStep{Kind: api.StepEnter, Message: "Open the link, sign in, and paste the code that the page shows", Secret: true}
+	var reason string
+	for running := true; running; {
+		select {
+		case step.URL, running = <-links:
+			if running {
+				user.Show(step)
+			}
+		case code := <-user.Answers:
+			reason = ""
+			_, _ = fmt.Fprintln(tree.Stdin, code) // this fails once Claude has exited, which closes links
+		case words := <-stderr:
+			if reason += words; strings.Contains(reason, "full code") { // it waits for another try
+				step.Message, reason = strings.TrimSpace(reason), ""
+				user.Show(step)
+			}
+		case <-ctx.Done():
+			tree.Close()
+			return ctx.Err()
+		}
+	}
+	if state := tree.Close(); !state.Success() {
+		for len(stderr) > 0 {
+			reason += <-stderr
+		}
+		return errors.New(cmp.Or(strings.TrimSpace(reason), "`claude auth login` ended with "+state.String()))
+	}
+	return nil
+}
+
+// findLink sends the first link in the output, and closes links at its end.
+func findLink(stdout *bufio.Scanner, links chan<- string) {
+	defer close(links)
+	stdout.Split(bufio.ScanWords)
+	for found := false; stdout.Scan(); {
+		if !found && strings.HasPrefix(stdout.Text(), "https://") {
+			found = true
+			links <- stdout.Text()
+		}
+	}
+}
+
+// complaints is a writer that never blocks: what has no room is dropped.
+type complaints chan string
+
+func (c complaints) Write(p []byte) (int, error) {
+	select {
+	case c <- string(p):
+	default:
+	}
+	return len(p), nil
+}

@@ -1,0 +1,57 @@
+package runner
+
+import (
+	"net/http"
+	"os"
+
+	"cortex/lib/api"
+	"cortex/lib/runner/engine"
+	"cortex/lib/runner/proxy"
+	"cortex/lib/runner/throttle"
+)
+
+// This file joins the model proxy to engines.
+
+func (r *runner) openProxy() error {
+	userHome, err := os.UserHomeDir()
+	if err != nil {
+		return err
+	}
+	r.proxy, err = proxy.New(r.dir, userHome, func(provider, mode string, windows []api.Window) {
+		r.throttle.Observe(throttle.Route{Provider: provider, Mode: mode}, windows)
+	})
+	return err
+}
+
+func (r *runner) routeProxy(mux *http.ServeMux) {
+	mux.HandleFunc("GET /v1/providers", replying(func(*http.Request) (any, error) { return r.proxy.Providers() }))
+	mux.HandleFunc("POST /v1/providers", taking(r.proxy.AddProvider))
+	mux.HandleFunc("DELETE /v1/providers/{name}", replying(func(req *http.Request) (any, error) { return r.proxy.RemoveProvider(req.PathValue("name")) }))
+}
+
+func (r *runner) endpointOf(settings api.Settings) string {
+	if backend := r.backends[settings.Backend]; backend != nil && settings.Provider == "" {
+		return backend.Capabilities().Endpoint
+	}
+	return settings.Provider
+}
+
+// keyedRoute names the route of gateway.yaml whose own key pays for these settings, if one does. No login mends that key.
+func (r *runner) keyedRoute(settings api.Settings) string {
+	if route, _ := r.proxy.Describe(r.endpointOf(settings), settings.Mode); route.Keyed {
+		return route.Source
+	}
+	return ""
+}
+
+// connect sends an engine through the proxy, if that has a route for it.
+func (r *runner) connect(spec *engine.Spec) (release func(), err error) {
+	route := r.routeOf(spec.Settings)
+	spec.Quota = func(windows []api.Window) { r.throttle.Observe(route, windows) }
+	endpoint := r.endpointOf(spec.Settings)
+	if spec.Route, err = r.proxy.Describe(endpoint, spec.Mode); err != nil || spec.Route.Host == "" {
+		return func() {}, err
+	}
+	spec.Endpoint, release = r.proxy.Grant(endpoint, spec.Mode, route.Provider)
+	return release, nil
+}
