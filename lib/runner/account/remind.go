@@ -3,7 +3,6 @@ package account
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -57,8 +56,7 @@ func (d *Desk) amend(change func(*record) (changed bool)) {
 		r.Reported = map[string]time.Time{}
 	}
 	if change(&r) {
-		text, err := json.Marshal(r)
-		if err = cmp.Or(err, home.WriteFile(path, text, 0o600)); err != nil {
+		if err := home.WriteJSON(path, r); err != nil {
 			slog.Warn("cannot record a reminder", "error", err)
 		}
 	}

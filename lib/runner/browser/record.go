@@ -1,7 +1,6 @@
 package browser
 
 import (
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"log/slog"
@@ -40,10 +39,7 @@ func (r *record) set(device string, open bool) error {
 	if open {
 		devices = append(devices, device)
 	}
-	text, err := json.Marshal(devices)
-	if err == nil {
-		err = home.WriteFile(r.path, text, 0o600)
-	}
+	err := home.WriteJSON(r.path, devices)
 	if err == nil {
 		r.devices = devices
 	}

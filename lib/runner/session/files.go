@@ -44,7 +44,7 @@ func (s *Session) KeepFiles(names []string, fetch func(i int, target string) err
 	return copies, discard, nil
 }
 
-func checkFiles(paths []string) error {
+func checkFiles(paths []string, confined bool) error {
 	if len(paths) > api.MaxFiles {
 		return badPrompt("a prompt takes at most %d files", api.MaxFiles)
 	}
@@ -58,6 +58,10 @@ func checkFiles(paths []string) error {
 			return badPrompt("cannot attach %.200q: it is no plain file", path)
 		case info.Size() > api.MaxFileSize:
 			return badPrompt("cannot attach %.200q: it is larger than %d MiB; give the agent its path instead", path, api.MaxFileSize>>20)
+		case confined:
+			if _, err := readPicture(path); err != nil {
+				return badPrompt("cannot attach %.200q: a session in a workspace reads no file of the hub, so it takes only images", filepath.Base(path))
+			}
 		}
 	}
 	return nil

@@ -39,16 +39,8 @@ func (st *Store) Submit(ctx context.Context, id, key string, input api.Input) (*
 	} else if err := st.config.Check(ctx, input.Settings); err != nil {
 		return nil, err
 	}
-	if err := checkFiles(input.Files); err != nil {
+	if err := checkFiles(input.Files, input.Workspace != ""); err != nil {
 		return nil, err
-	}
-	for _, path := range input.Files {
-		if input.Workspace == "" {
-			break
-		}
-		if _, err := readPicture(path); err != nil {
-			return nil, badPrompt("cannot attach %.200q: a session in a workspace reads no file of the hub, so it takes only images", filepath.Base(path))
-		}
 	}
 	if s, err = st.session(id); err != nil {
 		return nil, err

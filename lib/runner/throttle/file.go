@@ -65,11 +65,7 @@ func (t *Throttle) saveLocked() error {
 	if len(t.windows) > 0 {
 		state.Throttle = &throttled{byProvider(t.windows)}
 	}
-	data, err := json.MarshalIndent(state, "", "  ")
-	if err == nil {
-		err = home.WriteFile(t.path(), append(data, '\n'), 0o600)
-	}
-	if err != nil {
+	if err := home.WriteJSON(t.path(), state); err != nil {
 		return fmt.Errorf("cannot write %s: %w", t.path(), err)
 	}
 	return nil

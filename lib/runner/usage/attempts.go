@@ -1,7 +1,6 @@
 package usage
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -62,9 +61,5 @@ func (m *Monitor) loadAttempts() (list attempts, err error) {
 }
 
 func (m *Monitor) saveAttempts(list attempts) error {
-	data, err := json.MarshalIndent(list, "", "  ")
-	if err != nil {
-		return err
-	}
-	return home.WriteFile(m.attemptsPath(), append(data, '\n'), 0o600)
+	return home.WriteJSON(m.attemptsPath(), list)
 }

@@ -3,8 +3,6 @@ package waitpoint
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -25,11 +23,6 @@ var (
 	// validMember leaves out what a recipe's printf could not put into JSON.
 	validMember = regexp.MustCompile(`^[^"\\\p{Cc}]{1,100}$`)
 )
-
-func hash(secret string) string {
-	sum := sha256.Sum256([]byte(secret))
-	return hex.EncodeToString(sum[:])
-}
 
 // Create arms a waitpoint for a session that exists. A repeat returns the same one.
 func (b *Board) Create(ctx context.Context, r api.WaitpointRequest) (api.NewWaitpoint, error) {
@@ -53,7 +46,7 @@ func (b *Board) Create(ctx context.Context, r api.WaitpointRequest) (api.NewWait
 }
 
 func (b *Board) newPoint(r api.WaitpointRequest) *point {
-	sum := hash(r.Secret)
+	sum := api.HashToken(r.Secret)
 	p := &point{SecretHash: sum, Waitpoint: api.Waitpoint{
 		ID: "wp_" + sum[:12], Session: r.Session, State: api.WaitpointArmed, Label: r.Label, Intent: r.Intent, Device: r.Device,
 		Members: r.Members, Quorum: cmp.Or(r.Quorum, len(r.Members), 1), FailFast: r.FailFast == nil || *r.FailFast,

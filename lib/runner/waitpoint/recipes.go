@@ -2,7 +2,8 @@ package waitpoint
 
 import (
 	"fmt"
-	"strings"
+
+	"github.com/kballard/go-shellquote"
 
 	"cortex/client/spool"
 	"cortex/lib/api"
@@ -21,7 +22,7 @@ func recipes(dir home.Dir, w api.NewWaitpoint) (api.Recipes, error) {
 	socket, err := dir.Socket("runner")
 	folder := deviceFolder
 	if w.Device == onHub {
-		folder = quote(string(spool.In(dir)))
+		folder = shellquote.Join(string(spool.In(dir)))
 	}
 	var field, value, flag, export, guard string
 	if len(w.Members) > 0 {
@@ -31,7 +32,7 @@ func recipes(dir home.Dir, w api.NewWaitpoint) (api.Recipes, error) {
 	// Both take the status from s and the message from m.
 	printed := fmt.Sprintf(`printf '{"id":"%s","secret":"%s","status":"%%s","message":"%%s"%s}\n' "$s" "$m"%s`, w.ID, w.Secret, field, value)
 	written := fmt.Sprintf(`umask 077; d=%s; mkdir -p "$d" && f=$(mktemp "$d/%s.XXXXXXXXXX") && %s >>"$f" && mv "$f" "$f.json"`, folder, w.ID, printed)
-	env := fmt.Sprintf("CORTEX_HOME=%s CORTEX_SIGNAL_ID=%s CORTEX_SIGNAL_SECRET=%s", quote(string(dir)), w.ID, w.Secret)
+	env := fmt.Sprintf("CORTEX_HOME=%s CORTEX_SIGNAL_ID=%s CORTEX_SIGNAL_SECRET=%s", shellquote.Join(string(dir)), w.ID, w.Secret)
 	return api.Recipes{
 		Recommended: advice(w.Waitpoint),
 		Shell:       fmt.Sprintf("(%s%s; %s)", exitStatus, guard, written),
@@ -40,9 +41,9 @@ func recipes(dir home.Dir, w api.NewWaitpoint) (api.Recipes, error) {
 		Slurm: fmt.Sprintf(`JOB="${JOB:?}" %ssbatch --dependency=afterany:"$JOB" --export=ALL --job-name=%s --time=5 --output=/dev/null <<'EOF'`+
 			"\n#!/bin/sh\n%s\n"+`s=fail; [ "$m" = COMPLETED ] && s=ok; m="Slurm job $JOB: ${m:-state unknown}"`+"\n%s\nEOF\n", export, w.ID, slurmStates, written),
 		Env: "export " + env,
-		CLI: fmt.Sprintf("%s %s signal --exit-code $?%s", env, quote(home.Sibling("cortex")), flag),
+		CLI: fmt.Sprintf("%s %s signal --exit-code $?%s", env, shellquote.Join(home.Sibling("cortex")), flag),
 		Curl: fmt.Sprintf("(%s%s; %s | curl -fsS --unix-socket %s --data-binary @- http://localhost%s)",
-			exitStatus, guard, printed, quote(socket), api.SignalPath),
+			exitStatus, guard, printed, shellquote.Join(socket), api.SignalPath),
 	}, err
 }
 
@@ -57,5 +58,3 @@ func advice(w api.Waitpoint) string {
 	}
 	return text + " Then end your turn: you are woken, and need not poll."
 }
-
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

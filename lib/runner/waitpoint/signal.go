@@ -78,7 +78,7 @@ func (b *Board) apply(key string, signal wire.Signal) (api.SignalReceipt, error)
 	switch {
 	case err != nil:
 		return api.SignalReceipt{}, err
-	case subtle.ConstantTimeCompare([]byte(hash(signal.Secret)), []byte(p.SecretHash)) != 1:
+	case subtle.ConstantTimeCompare([]byte(api.HashToken(signal.Secret)), []byte(p.SecretHash)) != 1:
 		return api.SignalReceipt{}, refusal(http.StatusUnauthorized, "that is not the secret of %s", p.ID)
 	case slices.Contains(p.Taken, key):
 		return api.SignalReceipt{State: p.State, Duplicate: true}, nil
