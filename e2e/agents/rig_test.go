@@ -35,19 +35,12 @@ type hub struct {
 
 func startHub(t *testing.T, script string, env ...string) *hub {
 	t.Helper()
-	h := &hub{t: t, work: cortextest.TempDir(t), engine: engines[0]}
+	user := model.NewUser(t, script)
+	h := &hub{t: t, model: user.Model, work: user.Dir, engine: engines[0]}
 	var cancel func()
 	h.ctx, cancel = context.WithTimeout(context.Background(), 2*time.Minute)
 	t.Cleanup(cancel)
-	var err error
-	h.model, err = model.Start(strings.ReplaceAll(script, "$WORK", h.work))
-	h.check(err)
-	t.Cleanup(h.model.Close)
-	h.check(h.model.Configure(h.work, home.Dir(filepath.Join(h.work, ".cortex"))))
-	for _, engine := range engines {
-		env = append([]string{"CORTEX_" + strings.ToUpper(engine.Backend) + "=" + model.Engine(t, engine.Backend)}, env...)
-	}
-	h.Hub = cortextest.StartHubIn(t, h.work, append(cortextest.Environ(t, h.work), env...))
+	h.Hub = user.StartHub(env...)
 	h.runner = api.NewRunner(h.Home)
 	t.Cleanup(func() {
 		if t.Failed() {

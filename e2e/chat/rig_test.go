@@ -51,26 +51,20 @@ func onBoth(t *testing.T, script string, test func(*rig)) {
 }
 
 func startRig(t *testing.T, chat *messenger.Server, script string) *rig {
-	r := &rig{t: t, chat: chat, work: cortextest.TempDir(t), vendor: vendors.Start()}
 	t.Cleanup(chat.Close)
+	user := model.NewUser(t, script)
+	r := &rig{t: t, chat: chat, model: user.Model, work: user.Dir, vendor: vendors.Start()}
 	t.Cleanup(r.vendor.Close)
-	engines := []string{"CORTEX_CLAUDE=" + model.Engine(t, "claude"), "CORTEX_PI=" + model.Engine(t, "pi"), "CORTEX_CODEX=/nonexistent"}
 	var cancel func()
 	r.ctx, cancel = context.WithTimeout(context.Background(), 3*time.Minute)
 	t.Cleanup(cancel)
-	var err error
-	r.model, err = model.Start(strings.ReplaceAll(script, "$WORK", r.work))
-	r.check(err)
-	t.Cleanup(r.model.Close)
-	dir := home.Dir(filepath.Join(r.work, ".cortex"))
-	r.check(r.model.Configure(r.work, dir))
 	for _, setting := range append(chat.Env(), "CORTEX_ALLOWED_USERS=UFRIEND，"+owner) {
 		key, value, _ := strings.Cut(setting, "=")
-		r.check(dir.SetEnv(key, value))
+		r.check(user.Home.SetEnv(key, value))
 	}
 	r.write(".cortex/config/settings.json", fmt.Sprintf(`{"adminChannel": %q, "feishuAdminChannel": %[1]q, "waitpointSweepMs": 300}`, admin))
-	r.Hub = cortextest.StartHubIn(t, r.work, slices.Concat(cortextest.Environ(t, r.work), r.vendor.Env(), engines))
-	r.runner = api.NewRunner(dir)
+	r.Hub = user.StartHub(append(r.vendor.Env(), "CORTEX_CODEX=/nonexistent")...)
+	r.runner = api.NewRunner(r.Home)
 	t.Cleanup(func() {
 		if faults := chat.Faults(); faults != nil {
 			t.Errorf("the bot broke the platform's rules: %q", faults)

@@ -40,26 +40,17 @@ type hub struct {
 
 // startHub calls each of prepare while the home is still empty.
 func startHub(t *testing.T, script string, prepare ...func(*hub, home.Dir)) *hub {
-	h := &hub{t: t, work: cortextest.TempDir(t), vendor: vendors.Start()}
+	user := model.NewUser(t, script)
+	h := &hub{t: t, model: user.Model, work: user.Dir, vendor: vendors.Start()}
 	t.Cleanup(h.vendor.Close)
 	var cancel func()
 	h.ctx, cancel = context.WithTimeout(context.Background(), 8*time.Minute)
 	t.Cleanup(cancel)
-	var err error
-	h.model, err = model.Start(strings.ReplaceAll(script, "$WORK", h.work))
-	h.check(err)
-	t.Cleanup(h.model.Close)
-	dir := home.Dir(filepath.Join(h.work, ".cortex"))
-	h.check(h.model.Configure(h.work, dir))
 	for _, step := range prepare {
-		step(h, dir)
+		step(h, user.Home)
 	}
-	env := append(cortextest.Environ(t, h.work), h.vendor.Env()...)
-	for _, backend := range []string{"claude", "pi", "codex"} {
-		env = append(env, "CORTEX_"+strings.ToUpper(backend)+"="+model.Engine(t, backend))
-	}
-	h.Hub = cortextest.StartHubIn(t, h.work, env)
-	h.runner, h.url = api.NewRunner(dir), "http://"+launcher.Addr(dir, "web")
+	h.Hub = user.StartHub(h.vendor.Env()...)
+	h.runner, h.url = api.NewRunner(h.Home), "http://"+launcher.Addr(h.Home, "web")
 	h.script = h.stranger().with("Authorization", "Bearer "+h.cortex("web", "--token"))
 	return h
 }
