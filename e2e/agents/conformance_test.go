@@ -47,7 +47,7 @@ on use a tool
 	call remote_bash {"device": "hub", "command": "echo in > $WORK/begun; until [ -e $WORK/finish ]; do sleep 0.05; done"}
 on write slowly
 	say A draft.
-	hold draft`, func(h *hub) {
+	trail draft`, func(h *hub) {
 		steer := func(running api.Receipt, text string) {
 			turn := h.send(running.Session, api.Input{Text: text, Handling: api.Handling{Steer: true}})
 			if end := h.wantEnd(turn, api.TurnJoined); end.Into != running.Turn {
@@ -242,10 +242,13 @@ func TestCompaction(t *testing.T) {
 	})
 }
 
-const whoAreYou = "on who are you\nshell echo $PPID >$WORK/engine.pid\nsay me\non stall\nhang\n"
-
 func TestEngineThatDiesOrHangs(t *testing.T) {
-	onEach(t, whoAreYou, func(h *hub) {
+	onEach(t, `
+on who are you
+	shell echo $PPID >$WORK/engine.pid
+	say me
+on stall
+	hang`, func(h *hub) {
 		session := h.ask("", "who are you").Session
 		stalled, queued := h.submit(session, "stall"), h.submit(session, "next")
 		h.request("stall")
@@ -253,6 +256,7 @@ func TestEngineThatDiesOrHangs(t *testing.T) {
 		h.holds(h.wantEnd(stalled, api.TurnInterrupted).Error.Message, h.engine.Backend+" ended with")
 		h.wantEnd(queued, api.TurnCompleted)
 		h.holds(h.history("next"), "who are you")
+		h.holds(h.history("next")+h.request("next").Prompt, "stall")
 
 		h.check(h.Home.SetEnv("CORTEX_ENGINE_SILENCE", "1s"))
 		h.Signal("runner", syscall.SIGTERM)

@@ -76,7 +76,7 @@ type Event struct {
 	Usage      *Usage     `json:"usage,omitempty"`
 	Tasks      Tasks      `json:"tasks,omitzero"`
 	Status     TurnStatus `json:"status,omitempty"`
-	Unheard    bool       `json:"unheard,omitempty"` // the engine gave no sign that it had the prompt
+	Unheard    bool       `json:"unheard,omitempty"` // the model had not begun to answer, so its transcript may lack the prompt
 	Into       int        `json:"into,omitempty"`
 	Error      *Error     `json:"error,omitempty"`
 	Offset     int        `json:"offset,omitempty"`

@@ -279,10 +279,10 @@ func TestRefusalsStoreNothing(t *testing.T) {
 func TestProgramThatIsNoEngine(t *testing.T) {
 	h := startHub(t, "")
 	h.options.Claude = filepath.Join(t.TempDir(), "claude")
-	h.check(os.WriteFile(h.options.Claude, []byte("#!/bin/sh\necho not json\necho bad flag, key $ANTHROPIC_API_KEY >&2\nexit 3\n"), 0o700))
+	h.check(os.WriteFile(h.options.Claude, []byte("#!/bin/sh\necho not json\necho bad flag, route $ANTHROPIC_BASE_URL >&2\nexit 3\n"), 0o700))
 	h.restart()
 	cause := h.wantEnd(h.submit("", "hello", api.Settings{}), api.TurnFailed).Error
-	wantText(t, cause.Message, "the engine did not start: claude ended with exit status 3: bad flag, key [redacted]")
+	wantText(t, cause.Message, "the engine did not start: claude ended with exit status 3: bad flag, route [redacted]") // it holds the proxy's token
 }
 
 func TestStrangeOutputEndsTheTurnPlainly(t *testing.T) {

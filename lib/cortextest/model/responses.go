@@ -93,10 +93,13 @@ func (r *Request) offer(prefix string, tools []responsesTool) {
 
 func (s *Server) streamResponse(w http.ResponseWriter, r *http.Request, request Request, reply reply) {
 	send := eventStream(w)
-	for _, text := range reply.texts {
+	for i, text := range reply.texts {
 		message := object{"type": "message", "id": "msg_" + rand.Text(), "role": "assistant", "content": []any{}}
 		send("response.output_item.added", object{"item": message})
 		send("response.output_text.delta", object{"delta": text})
+		if reply.trail && i == len(reply.texts)-1 {
+			s.linger(w, r, reply)
+		}
 		message["content"] = []object{{"type": "output_text", "text": text}}
 		send("response.output_item.done", object{"item": message})
 	}

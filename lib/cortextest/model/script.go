@@ -3,6 +3,7 @@ package model
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,7 +25,7 @@ import (
 // A tool may be named without its server, and `shell COMMAND` calls the engine's own shell. `hang` never
 // answers, `hold NAME` keeps a reply open after its text until Release(NAME), `fail` answers with an
 // HTTP status, and `context N` reports N input tokens. Where no rule applies the model says "heard: PROMPT".
-// `trail NAME` is `hold` within the last text, which an engine then has only as a draft (Messages API only).
+// `trail NAME` is `hold` within the last text, which an engine then has only as a draft.
 //
 // A reply depends only on the request, so sessions may share a script, and retries change nothing.
 type Script []rule
@@ -98,8 +99,12 @@ func (r *rule) add(verb, rest string) (err error) {
 	return err
 }
 
+// quotedPrompt is how a prompt repeats one that was cut short. Its rule has had its turn.
+var quotedPrompt = regexp.MustCompile(`may not have seen it\.]\n.*`)
+
 func (s Script) replyTo(request Request) reply {
-	i := slices.IndexFunc(s, func(r rule) bool { return strings.Contains(request.Prompt, r.words) })
+	prompt := quotedPrompt.ReplaceAllString(request.Prompt, "")
+	i := slices.IndexFunc(s, func(r rule) bool { return strings.Contains(prompt, r.words) })
 	if i < 0 {
 		return reply{texts: []string{"heard: " + request.Prompt}}
 	}

@@ -257,10 +257,11 @@ func TestModelHearsOfWhatItsTranscriptLacks(t *testing.T) {
 			r.pass(0)
 		}
 		id := r.submit("", "never read").Session
+		r.emit(engine.Alive)
 		die()
 		r.submit(id, "seen")
 		r.wantText(r.sent[1], "you may not have seen it.]\nnever read")
-		r.emit(engine.Alive)
+		r.emit(api.Event{Type: api.EventDelta, Text: "Well"})
 		die()
 		r.submit(id, "third")
 		if strings.Contains(r.sent[2], "\nseen") {

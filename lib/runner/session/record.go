@@ -27,9 +27,10 @@ const (
 
 // record files an engine's event under the running turn, and reports whether that turn ended.
 func (d *driver) record(ctx context.Context, e api.Event) (ended bool) {
-	if d.unheard = false; e.Type == api.EventDelta && e.Text == "" {
-		return false
+	if e.Type == api.EventDelta && e.Text == "" {
+		return false // an engine shows life before it has stored the prompt
 	}
+	d.unheard = false
 	e = abridge(e)
 	d.persist(ctx, func() (err error) {
 		if e.Type == api.EventEnd {
