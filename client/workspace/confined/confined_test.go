@@ -75,6 +75,11 @@ func (r rig) refused(name string) {
 			r.Errorf("%s %.40q: %v", tool, name, err)
 		}
 	}
+	r.neighbourIsIntact(name)
+}
+
+func (r rig) neighbourIsIntact(name string) {
+	r.Helper()
 	if entries, _ := os.ReadDir(r.outside); len(entries) != 1 || r.get("../outside/secret") != secret {
 		r.Fatalf("%q changed the neighbour", name)
 	}
