@@ -194,6 +194,7 @@ func (p *Pool) Start(ctx context.Context, c Command) (*Process, error) {
 			err = sh.begin(ctx, dir, c.Script)
 		}
 		if err != nil {
+			p.Refresh()
 			return nil, err
 		}
 	}
