@@ -54,6 +54,9 @@ var secrets = []string{
 	"data/claude/.credentials.json", "data/codex/auth.json", "data/pi/auth.json", "data/workspace-key.pem",
 }
 
+// userSecrets are those in the user's home, which other programs share.
+var userSecrets = []string{".aistatus/gateway.yaml", ".pi/agent/auth.json"}
+
 // guarded are patterns of what nobody else may write, since that would let them run commands.
 var guarded = []string{".", "config", "config/*", "config/*/*", "data", "data/*", "hooks", "hooks/*", "client", "client/*", "client/*/*"}
 
@@ -77,6 +80,14 @@ func (e *exam) permissions(context.Context) (findings []Finding) {
 				}
 			case (mode&0o002 != 0 || mode&0o020 != 0 && int(owner.Gid) != os.Getegid()) && !shielded(string(e.dir), path):
 				writable = append(writable, path)
+			}
+		}
+	}
+	if userHome, err := os.UserHomeDir(); err == nil {
+		for _, name := range userSecrets {
+			path := filepath.Join(userHome, name)
+			if info, err := os.Stat(path); err == nil && info.Mode().Perm()&0o077 != 0 {
+				readable = append(readable, path)
 			}
 		}
 	}
