@@ -28,33 +28,28 @@ func initCommand(dir home.Dir) *ffcli.Command {
 		FlagSet:    flags,
 		Exec: noOperands(func(ctx context.Context) error {
 			settings := map[string]string{}
-			if *listen != "" {
-				addr, err := setup.ParseAddr(*listen)
-				if err != nil {
-					return usagef("--listen: %w", err)
+			for _, port := range []struct {
+				flag, given, variable, usual string
+				parse                        func(string) (string, error)
+			}{
+				{"--listen", *listen, setup.AddrVariable, setup.DefaultAddr, setup.ParseAddr},
+				{"--mcp-addr", *mcpAddr, setup.MCPAddrVariable, setup.DefaultMCPAddr, setup.ParseLoopback},
+				{"--web-addr", *webAddr, setup.WebAddrVariable, setup.DefaultWebAddr, setup.ParseWebAddr},
+			} {
+				if port.given == "" {
+					continue
 				}
-				settings[setup.AddrVariable] = addr
-			}
-			if *mcpAddr != "" {
-				addr, err := setup.ParseLoopback(*mcpAddr)
+				addr, err := port.parse(port.given)
 				if err != nil {
-					return usagef("--mcp-addr: %w", err)
+					return usagef("%s: %w", port.flag, err)
 				}
 				if strings.HasSuffix(addr, ":0") {
-					return usagef("--mcp-addr: systemd cannot listen on port 0; name one, as in %s", setup.DefaultMCPAddr)
+					return usagef("%s: systemd cannot listen on port 0; name one, as in %s", port.flag, port.usual)
 				}
-				settings[setup.MCPAddrVariable] = addr
+				settings[port.variable] = addr
 			}
-			if *webAddr != "" {
-				addr, err := setup.ParseWebAddr(*webAddr)
-				if err != nil {
-					return usagef("--web-addr: %w", err)
-				}
-				if strings.HasSuffix(addr, ":0") {
-					return usagef("--web-addr: systemd cannot listen on port 0; name one, as in %s", setup.DefaultWebAddr)
-				}
+			if addr, given := settings[setup.WebAddrVariable]; given {
 				warnIfExposed(addr)
-				settings[setup.WebAddrVariable] = addr
 			}
 			flags.Visit(func(f *flag.Flag) {
 				if f.Name == "allow-plain" {
