@@ -19,8 +19,6 @@ import (
 )
 
 const (
-	// fanOutWait is enough for a device to come back from a restart of the gateway, and holds nobody up.
-	fanOutWait = 2 * time.Second
 	// maxLine bounds the memory that one device's unfinished line takes.
 	maxLine = 1 << 20
 	// maxJSONOutput is how many characters of each stream --json keeps.
@@ -65,7 +63,7 @@ func (e *execution) fanOut(ctx context.Context, keys *keys, devices string) (int
 		if names, err = selectDevices(ctx, e.gateway, devices); err != nil {
 			return statusFailed, err
 		}
-		maxWait = fanOutWait
+		maxWait = api.FanOutWait
 	}
 	var inputs []*io.PipeReader
 	if !stdinIsTerminal() && e.input() != nil {

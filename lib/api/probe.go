@@ -28,8 +28,8 @@ func (c Caller) Probe(ctx context.Context, devices []Device) []ProbedDevice {
 
 const (
 	surveyLimit = 14 * time.Second
-	// surveyWait is enough for a device to come back from a restart of the gateway, and holds nobody up.
-	surveyWait = 2 * time.Second
+	// FanOutWait is enough for a device to come back from a restart of the gateway, and holds nobody up.
+	FanOutWait = 2 * time.Second
 )
 
 type answer[T any] struct {
@@ -49,7 +49,7 @@ func survey[T any](ctx context.Context, c Caller, devices []Device, action strin
 		pending[i] = make(chan answer[T], 1)
 		go func() {
 			a := answer[T]{device: device}
-			a.err = c.run(ctx, Request{Device: device.Name, Action: action, Result: &a.result, MaxWait: surveyWait})
+			a.err = c.run(ctx, Request{Device: device.Name, Action: action, Result: &a.result, MaxWait: FanOutWait})
 			if HasCode(a.err, CodeOffline) {
 				a.device.Online, a.err = false, &Error{Code: CodeOffline, Message: "it is offline"}
 			} else if a.err == nil {

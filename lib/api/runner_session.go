@@ -21,6 +21,8 @@ const (
 	CodeKeyReused = "key-reused"
 	CodeNoEngine  = "no-engine"
 	CodeNoLogin   = "no-login"
+	// CodeOtherBackend refuses to move a conversation from the backend that has it.
+	CodeOtherBackend = "other-backend"
 	// CodeNotConfinable says that a backend cannot be kept to a workspace as it is set up.
 	CodeNotConfinable = "not-confinable"
 	// A turn fails with one of these when its provider is out of quota, or down.

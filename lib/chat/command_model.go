@@ -31,7 +31,7 @@ func (r *request) choose(choice api.Choice) (card, error) {
 	}
 	choice.Session, choice.Channel = s.ID, r.channel()
 	settings, err := r.runner.Choose(r.ctx, choice)
-	if api.Hint(err) == "start a new session" {
+	if api.HasCode(err, api.CodeOtherBackend) {
 		return card{}, refusef("%v; send `!new` first", err)
 	}
 	return say("%s, from the next turn on.", settingsText(settings)), err

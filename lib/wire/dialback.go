@@ -25,7 +25,7 @@ func (d *DialBack) deadline() time.Time {
 
 // Read ends with io.EOF if the peer closed in good order, with or without a code.
 func (d *DialBack) Read(p []byte) (n int, err error) {
-	for n == 0 && err == nil {
+	for n == 0 && err == nil && len(p) > 0 {
 		_ = d.SetReadDeadline(d.deadline()) // a closed socket fails below
 		if d.message == nil {
 			_, d.message, err = d.NextReader()

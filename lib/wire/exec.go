@@ -39,6 +39,6 @@ type Terminal struct {
 
 // Control is an event for a running command.
 type Control struct {
-	Signal string    `json:"signal,omitempty"` // INT, TERM, HUP, QUIT or KILL, for its process group
+	Signal string    `json:"signal,omitempty"` // INT, TERM, HUP, QUIT or KILL, for its whole session
 	Resize *Terminal `json:"resize,omitempty"`
 }

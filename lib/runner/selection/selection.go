@@ -67,7 +67,7 @@ func (s *Selector) Resolve(ctx context.Context, choice api.Choice, session api.S
 	if hasHistory && settings.Backend != session.Backend {
 		return settings, &api.Error{
 			Status:  http.StatusBadRequest,
-			Code:    api.CodeBadPrompt,
+			Code:    api.CodeOtherBackend,
 			Message: fmt.Sprintf("this conversation is %s's, and cannot move to %s", session.Backend, settings.Backend),
 			Hint:    "start a new session",
 		}
