@@ -65,9 +65,9 @@ var ErrNoShell = errors.New("cannot start bash")
 const (
 	// spareLife bounds how stale a spare's view of the profile can be.
 	spareLife = time.Minute
-	// spareDelay lets a result reach its caller before the next profile competes for the processor.
-	// There is none while commands follow each other closely.
-	spareDelay = 25 * time.Millisecond
+	// A delay lets results reach their caller before the next profile competes for the processor. It
+	// is an eighth of the last pause between commands, up to this.
+	maxSpareDelay = 200 * time.Millisecond
 )
 
 // A Pool starts commands. The zero value is ready, and keeps no spare.
@@ -82,7 +82,7 @@ type Pool struct {
 	leaving  <-chan struct{} // closed once the last spare to be dismissed has ended
 	epoch    int             // counts the times that the spare went out of date
 	outdated time.Time       // when it last did
-	hurried  bool            // the last command came soon after that
+	pause    time.Duration   // from then until the last command came
 }
 
 // Settings returns those in force.
@@ -108,12 +108,9 @@ func (p *Pool) Refresh() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.dropSpare()
-	delay := spareDelay
-	if p.outdated = time.Now(); p.hurried {
-		delay = 0
-	}
+	p.outdated = time.Now()
 	if epoch := p.epoch; p.settings.Spare && canWait {
-		time.AfterFunc(delay, func() { p.warm(epoch) })
+		time.AfterFunc(min(p.pause/8, maxSpareDelay), func() { p.warm(epoch) })
 	}
 }
 
@@ -173,7 +170,7 @@ func (p *Pool) Start(ctx context.Context, c Command) (*Process, error) {
 	p.mu.Lock()
 	settings, sh := p.settings, (*login)(nil)
 	if c.Terminal == nil {
-		sh, p.spare, p.hurried = p.spare, nil, time.Since(p.outdated) < 2*spareDelay
+		sh, p.spare, p.pause = p.spare, nil, time.Since(p.outdated)
 		p.epoch++ // a spare that has yet to start would only compete with this shell
 	}
 	p.mu.Unlock()
