@@ -58,7 +58,7 @@ func (d *driver) startLocked() (started api.Event, useful bool, err error) {
 	if err := d.recordLocked(start); err != nil {
 		return started, true, err
 	}
-	d.rewoundFor, d.unheard = 0, true
+	d.rewoundFor = 0
 	return prompt, true, nil
 }
 

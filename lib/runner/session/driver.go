@@ -34,7 +34,6 @@ type driver struct {
 	sent      int      // counts the messages to the engine
 	awaited   int      // the message whose end is the running turn's; 0 in a turn that the engine began
 	answers   []string // to the earlier messages of that turn
-	unheard   bool     // since the running turn began
 	lastHeard time.Time
 	pinged    time.Time
 }
@@ -96,7 +95,7 @@ func (d *driver) run(ctx context.Context) {
 	case ctx.Err() != nil:
 		end = interrupted("the runner was shut down")
 	}
-	end.Checkpoint, end.Unheard = checkpoint, d.unheard && end.Status == api.TurnInterrupted
+	end.Checkpoint = checkpoint
 	d.wrapUp(end)
 }
 

@@ -258,6 +258,13 @@ func TestModelHearsOfWhatItsTranscriptLacks(t *testing.T) {
 		}
 		id := r.submit("", "never read").Session
 		r.emit(engine.Alive)
+		r.emit(api.Event{Type: api.EventNotice, Text: "retrying"})
+		journal, err := os.ReadFile(r.journalPath(id))
+		r.check(err)
+		crashed := r.reopenWith(id, journal)
+		crashed.submit(id, "go on")
+		r.wantText(crashed.sent[0], "you may not have seen it.]\nnever read")
+
 		die()
 		r.submit(id, "seen")
 		r.wantText(r.sent[1], "you may not have seen it.]\nnever read")

@@ -30,7 +30,6 @@ func (d *driver) record(ctx context.Context, e api.Event) (ended bool) {
 	if e.Type == api.EventDelta && e.Text == "" {
 		return false // an engine shows life before it has stored the prompt
 	}
-	d.unheard = false
 	e = abridge(e)
 	d.persist(ctx, func() (err error) {
 		if e.Type == api.EventEnd {
@@ -54,6 +53,10 @@ func (s *state) opensTurn(e api.Event) bool {
 	if e.Type == api.EventBackground {
 		return e.Tasks.Unreported < s.tasks.Unreported
 	}
+	return fromModel(e)
+}
+
+func fromModel(e api.Event) bool {
 	return e.Parent == "" && slices.Contains([]api.EventType{api.EventDelta, api.EventText, api.EventThinking, api.EventToolCall}, e.Type)
 }
 
@@ -154,6 +157,7 @@ func (s *Session) endRunningLocked(end api.Event) error {
 		return err
 	}
 	end.Type, end.Turn, end.Session = api.EventEnd, t.number, s.id
+	end.Unheard = end.Status == api.TurnInterrupted && !t.answered && s.draft.Len() == 0
 	if end.Status == api.TurnFailed && end.Error != nil {
 		end.Error.Hint = cmp.Or(s.store.config.Failing(Ending{Event: end, Prompt: t.prompt, Settings: t.settings}), end.Error.Hint)
 	}

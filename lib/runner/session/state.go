@@ -46,6 +46,7 @@ type turn struct {
 	settings api.Settings
 	origin   string
 	started  time.Time
+	answered bool          // the model has begun to, so the engine has stored the prompt
 	calls    []api.ToolUse // that await their results
 	steers   []api.Event   // the prompts that have joined it
 	usage    []api.Usage   // for each model
@@ -166,6 +167,7 @@ func (s *state) start(e, prompt api.Event) {
 }
 
 func (t *turn) apply(e api.Event) {
+	t.answered = t.answered || fromModel(e)
 	switch {
 	case e.Type == api.EventToolCall:
 		t.calls = append(t.calls, e.Tool)
