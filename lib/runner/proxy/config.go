@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -92,9 +93,15 @@ func readTree(path string) (*yaml.Node, error) {
 
 var quotedValue = regexp.MustCompile("(?s) `.*?`| into \\S+|unmarshal errors:\\s*|^yaml: ")
 
+var plainWords = strings.NewReplacer(
+	"found character that cannot start any token", "indent with spaces, not tabs, and quote a value that begins with @, % or `",
+	"cannot unmarshal !!str", "text does not fit here; a number, true or false takes no quotes",
+	"cannot unmarshal !!seq", "a list does not fit here",
+	"cannot unmarshal !!map", "NAME: VALUE does not fit here")
+
 // withoutValues keeps the place of a fault and drops what the library quotes, which may be a key.
 func withoutValues(place string, err error) error {
-	return fmt.Errorf("%s: %s", place, quotedValue.ReplaceAllString(err.Error(), ""))
+	return fmt.Errorf("%s: %s", place, plainWords.Replace(quotedValue.ReplaceAllString(err.Error(), "")))
 }
 
 func readConfig(path string) (*config, error) {

@@ -176,12 +176,13 @@ func TestEditsApplyAtOnceUnlessBroken(t *testing.T) {
 	r.configure("lab: {base_url: UP/new}")
 	r.holds(r.post("/lab/x", ""), "200 /new/x")
 	for config, want := range map[string]string{
-		"lab:\n\tbase_url: UP":                           "line 2",
 		"lab: {base_url: UP, passthrough: sk-secret}":    "lab.default: line 1",
 		"lab: {a: {base_url: 'u:sk-secret@host'}}":       "line 1: lab.a: base_url is not",
 		"lab:\n  a: {keys: [sk-secret]}":                 "line 2: lab.a: base_url is missing",
 		"lab: {base_url: UP, auth_style: basic}":         "auth_style is one of",
 		"max_body_size_mb: -1":                           "line 1: max_body_size_mb",
+		"lab:\n\tbase_url: UP":                           "line 2: indent with spaces",
+		`max_body_size_mb: "5"`:                          "line 1: text does not fit here",
 		"max_body_size: 5":                               "neither a setting nor an endpoint",
 		"lab:\n  a: {base_url: UP}\n  a: {base_url: UP}": "line 3: lab.a is there twice",
 	} {
