@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"log/slog"
 	"maps"
 	"sync"
 
@@ -45,10 +44,9 @@ func (r *records) forget(device string) {
 	}
 }
 
-// A table is a file with a value for each device. A full disk must not stop supervision, so a
-// failure to write it is only logged.
+// A table is a file with a value for each device. A full disk must not stop supervision.
 type table[V any] struct {
-	path string
+	file home.Mirror
 	mu   sync.Mutex
 	rows map[string]json.RawMessage
 }
@@ -58,7 +56,7 @@ func (t *table[V]) open(path string) error {
 	if err := home.ReadJSON(path, &rows); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	t.path, t.rows = path, map[string]json.RawMessage{}
+	t.file.Path, t.rows = path, map[string]json.RawMessage{}
 	maps.Copy(t.rows, rows)
 	return nil
 }
@@ -87,7 +85,5 @@ func (t *table[V]) store(device string, row json.RawMessage) {
 	if t.rows[device] = row; row == nil {
 		delete(t.rows, device)
 	}
-	if err := home.WriteJSON(t.path, t.rows); err != nil {
-		slog.Error("cannot store a record", "device", device, "error", err)
-	}
+	t.file.Save(t.rows)
 }

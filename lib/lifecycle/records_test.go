@@ -1,0 +1,42 @@
+package lifecycle
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"cortex/lib/cortextest/fulldisk"
+	"cortex/lib/home"
+)
+
+func TestARecordIsWrittenOnceThereIsRoom(t *testing.T) {
+	fulldisk.Test(t, func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			dir := home.Dir(t.TempDir())
+			open := func() *records {
+				r, err := openRecords(dir)
+				if err != nil {
+					t.Fatal(err)
+				}
+				return r
+			}
+			want := func(r *records, routes string) {
+				t.Helper()
+				if got := r.routes.get("a") + "," + r.routes.get("b"); got != routes {
+					t.Errorf("got %q, want %q", got, routes)
+				}
+			}
+			r := open()
+			r.routes.set("a", "old")
+			free := fulldisk.Fill(t, 2)
+			r.routes.set("b", "new")
+			r.routes.delete("a")
+			time.Sleep(time.Minute)
+			want(r, ",new")
+			want(open(), "old,")
+			free()
+			time.Sleep(time.Minute)
+			want(open(), ",new")
+		})
+	})
+}
