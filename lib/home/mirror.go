@@ -30,7 +30,7 @@ func (m *Mirror) Save(value any) {
 	}
 	m.latest = text
 	if err := WriteJSON(m.Path, m.latest); err != nil && !m.behind {
-		slog.Error("cannot write "+m.Path+" yet", "error", err)
+		slog.Error("a write will be tried again", "error", err)
 		m.behind = true
 		time.AfterFunc(RetryEvery, m.retry)
 	}

@@ -22,7 +22,10 @@ func WriteFile(path string, data []byte, perm fs.FileMode) error {
 		return err
 	}
 	if err := maybe.WriteFile(path, data, perm); err != nil {
-		return err
+		if failed, ok := errors.AsType[*fs.PathError](err); ok {
+			err = failed.Err // its path is a temporary file's
+		}
+		return &fs.PathError{Op: "cannot write", Path: path, Err: err}
 	}
 	SyncDir(dir)
 	return nil

@@ -65,10 +65,7 @@ func (t *Throttle) saveLocked() error {
 	if len(t.windows) > 0 {
 		state.Throttle = &throttled{byProvider(t.windows)}
 	}
-	if err := home.WriteJSON(t.path(), state); err != nil {
-		return fmt.Errorf("cannot write %s: %w", t.path(), err)
-	}
-	return nil
+	return home.WriteJSON(t.path(), state)
 }
 
 // Usage returns the file's "providerUsage", which is kept here as a file has one writer.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"pgregory.net/rapid"
 
 	"cortex/lib/api"
+	"cortex/lib/cortextest/fulldisk"
 	"cortex/lib/home"
 	"cortex/lib/notice"
 )
@@ -357,6 +359,21 @@ func TestEveryWaitEndsOnce(t *testing.T) {
 			}
 			pass(20 * time.Minute)
 			r.equal([]any{len(waiting), slices.ContainsFunc([]Route{plan, keyed, other}, r.closed)}, "[0 false]")
+		})
+	})
+}
+
+func TestTheQueueIsWrittenOnceThereIsRoom(t *testing.T) {
+	fulldisk.Test(t, func(t *testing.T) {
+		run(t, func(r *rig) {
+			r.refuse(plan, "early")
+			free := fulldisk.Fill(t, 2)
+			r.refuse(other, "late")
+			stored := Open(r.config)
+			r.equal([]bool{stored.Awaits("early"), stored.Awaits("late"), r.Awaits("late"), errors.Is(r.Problem(), syscall.EFBIG)}, "[true false true true]")
+			free()
+			r.after(lookEvery)
+			r.equal([]any{Open(r.config).Awaits("late"), r.Problem()}, "[true <nil>]")
 		})
 	})
 }
