@@ -24,7 +24,7 @@ const (
 
 // A link keeps the file from which `cortex status` learns how this daemon is.
 type link struct {
-	path string
+	file home.Mirror
 
 	mu       sync.Mutex // guards the rest
 	state    api.ChatLink
@@ -32,7 +32,7 @@ type link struct {
 }
 
 func newLink(dir home.Dir, platform api.ChatPlatform) *link {
-	l := &link{path: platform.LinkFile(dir), problems: map[string]string{}}
+	l := &link{file: home.Mirror{Path: platform.LinkFile(dir)}, problems: map[string]string{}}
 	l.state = api.ChatLink{Platform: platform.Name, PID: os.Getpid(), Since: time.Now()}
 	l.saveLocked()
 	return l
@@ -71,9 +71,7 @@ func (l *link) report(about string, fault error) {
 
 func (l *link) saveLocked() {
 	l.state.Problems = slices.Sorted(maps.Values(l.problems))
-	if err := home.WriteJSON(l.path, l.state); err != nil {
-		slog.Error("`cortex status` will not show the link as it is", "error", err)
-	}
+	l.file.Save(l.state)
 }
 
 func (l *link) summary() string {

@@ -89,7 +89,7 @@ func (s *store) write(r row) error {
 			return err
 		}
 	}
-	if err := errors.Join(s.log.Append(r), s.log.Sync()); err != nil {
+	if err := s.log.Commit(r); err != nil {
 		return err
 	}
 	s.apply(r)

@@ -1,12 +1,18 @@
 package chat
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/cortextest/fulldisk"
+	"cortex/lib/home"
 )
 
 func TestTheStoreSurvivesDamageAndStaysSmall(t *testing.T) {
@@ -38,5 +44,47 @@ func TestTheStoreSurvivesDamageAndStaysSmall(t *testing.T) {
 		if value, _ := lasting.get("new"); value != 2 || !slices.Equal(lasting.keys(""), []string{"new", "old"}) {
 			t.Errorf("it holds %q", lasting.keys(""))
 		}
+	})
+}
+
+func TestAFullDiskRefusesARowAndDelaysTheLink(t *testing.T) {
+	fulldisk.Test(t, func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			dir, platform := home.Dir(t.TempDir()), api.ChatPlatforms[0]
+			s, err := openStore(dir.Data("store"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer s.close()
+			rows, l := table[int]{s, "n/", 0}, newLink(dir, platform)
+			if err := rows.set("old", 1); err != nil {
+				t.Fatal(err)
+			}
+			wantConnected := func(want bool) {
+				t.Helper()
+				time.Sleep(time.Minute)
+				var stored api.ChatLink
+				if err := home.ReadJSON(platform.LinkFile(dir), &stored); err != nil || stored.Connected != want {
+					t.Errorf("the link is %+v, %v", stored, err)
+				}
+			}
+
+			free := fulldisk.Fill(t, 2)
+			for _, s.limit = range []int{s.limit, s.lines} { // an append, then a rewrite
+				if err := rows.set("refused", 2); !errors.Is(err, syscall.EFBIG) || rows.has("refused") {
+					t.Errorf("got %v, and the rows %q", err, rows.keys(""))
+				}
+			}
+			if text, _ := os.ReadFile(s.path); string(text) != `{"key":"n/old","value":1}`+"\n" {
+				t.Errorf("the file holds %q", text)
+			}
+			l.connected(nil)
+			wantConnected(false)
+			free()
+			wantConnected(true)
+			if err := rows.set("new", 3); err != nil {
+				t.Error(err)
+			}
+		})
 	})
 }

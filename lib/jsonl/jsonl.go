@@ -59,7 +59,12 @@ func wholeLines(file *os.File) (int64, error) {
 }
 
 // Append adds records, or on failure nothing. They survive the process at once, and a power cut after Sync.
-func (l *Log) Append(records ...any) error {
+func (l *Log) Append(records ...any) error { return l.add(records, func() error { return nil }) }
+
+// Commit adds records durably, or on failure nothing. Some file systems say only at the sync that they are full.
+func (l *Log) Commit(records ...any) error { return l.add(records, l.Sync) }
+
+func (l *Log) add(records []any, settle func() error) error {
 	var line bytes.Buffer
 	for _, record := range records {
 		if err := NewEncoder(&line).Encode(record); err != nil {
@@ -68,7 +73,11 @@ func (l *Log) Append(records ...any) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if _, err := l.file.WriteAt(line.Bytes(), l.size); err != nil {
+	_, err := l.file.WriteAt(line.Bytes(), l.size)
+	if err == nil {
+		err = settle()
+	}
+	if err != nil {
 		return errors.Join(err, l.file.Truncate(l.size))
 	}
 	l.size += int64(line.Len())

@@ -4,6 +4,7 @@ package notice
 import (
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"cortex/lib/home"
@@ -41,16 +42,47 @@ const FromScript = "notify"
 
 const fileName = "notices.jsonl"
 
-// Post logs text and appends it to the notices. It is itself how faults are reported, so its own
-// failure is only logged.
+// Post logs text and appends it to the notices. It is itself how faults are reported, so it cannot
+// fail: a notice for which there is no room waits in memory.
 func Post(dir home.Dir, source, text string) { PostOffer(dir, source, text, Offer{}) }
 
 // PostOffer is Post for a notice that the user can act on.
 func PostOffer(dir home.Dir, source, text string, offer Offer) {
 	slog.Warn(text)
-	if err := Append(dir, Notice{Source: source, Text: text, Offer: offer}); err != nil {
-		slog.Error("cannot store a notice", "error", err)
+	backlog.Lock()
+	defer backlog.Unlock()
+	earlier := backlog.waiting[dir]
+	backlog.waiting[dir] = append(earlier[max(0, len(earlier)+1-mostWaiting):], Notice{Source: source, Text: text, Offer: offer})
+	if len(earlier) > 0 {
+		return // a retry is due, and keeps the order
 	}
+	if err := flushLocked(dir); err != nil {
+		slog.Error("cannot store a notice yet", "error", err)
+	}
+}
+
+// mostWaiting bounds the backlog. Past it the oldest notice is only in the daemon's log.
+const mostWaiting = 1000
+
+var backlog = struct {
+	sync.Mutex
+	waiting map[home.Dir][]Notice
+}{waiting: map[home.Dir][]Notice{}}
+
+func flushLocked(dir home.Dir) error {
+	for i, n := range backlog.waiting[dir] {
+		if err := Append(dir, n); err != nil {
+			backlog.waiting[dir] = backlog.waiting[dir][i:]
+			time.AfterFunc(home.RetryEvery, func() {
+				backlog.Lock()
+				defer backlog.Unlock()
+				_ = flushLocked(dir) // the first failure is logged
+			})
+			return err
+		}
+	}
+	delete(backlog.waiting, dir)
+	return nil
 }
 
 // Path is where the notices are, for those who watch for more.
@@ -64,8 +96,9 @@ func Append(dir home.Dir, n Notice) error {
 		if err != nil {
 			return err
 		}
+		defer func() { _ = log.Close() }() // what counts is synced
 		n.Time = time.Now()
-		return errors.Join(log.Append(n), log.Sync(), log.Close())
+		return log.Commit(n)
 	})
 }
 

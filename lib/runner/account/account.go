@@ -50,7 +50,7 @@ func New(config Config) *Desk {
 		Config: config, logins: map[string]*login{}, byKey: map[string]*login{},
 		holders: map[api.AccountRef]*login{}, editions: map[string]int{},
 	}
-	d.reminders.lastRun = map[api.AccountRef]string{}
+	d.reminders.open(d.Home)
 	d.ctx, d.cancel = context.WithCancel(context.Background())
 	return d
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"cortex/lib/api"
+	"cortex/lib/cortextest/fulldisk"
 	"cortex/lib/home"
 	"cortex/lib/notice"
 	"cortex/lib/runner/engine"
@@ -198,7 +199,8 @@ func (r *rig) watch(span time.Duration) string {
 	before := time.Now()
 	ctx, cancel := context.WithTimeout(r.t.Context(), span+time.Second)
 	defer cancel()
-	New(r.Config).Watch(ctx)
+	r.Desk = New(r.Config)
+	r.Watch(ctx)
 	return r.notices(before)
 }
 
@@ -231,5 +233,19 @@ func TestReminders(t *testing.T) {
 		r.missing = true
 		r.equal(r.watch(scanEvery), "")
 		r.equal(r.watch(scanEvery), "is missing;")
+	})
+}
+
+func TestAFullDiskRepeatsNoReminder(t *testing.T) {
+	fulldisk.Test(t, func(t *testing.T) {
+		run(t, func(r *rig) {
+			r.missing = true
+			before, free := time.Now(), fulldisk.Fill(r.t, 2)
+			r.equal(r.watch(time.Hour), "")
+			free()
+			time.Sleep(time.Minute)
+			r.equal(r.notices(before), "is missing;")
+			r.equal(r.watch(time.Hour), "")
+		})
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -26,7 +27,10 @@ const (
 
 // reminders keeps data/login-reminders.json.
 type reminders struct {
-	mu      sync.Mutex // guards the file and lastRun
+	file home.Mirror
+
+	mu      sync.Mutex // guards the rest
+	record  record
 	lastRun map[api.AccountRef]string
 }
 
@@ -43,22 +47,24 @@ func within(t time.Time, span time.Duration) bool {
 	return age >= 0 && age < span
 }
 
-// amend saves the record if change says so. Losing it costs one notice too many, so a fault is only logged.
+func (m *reminders) open(dir home.Dir) {
+	m.file.Path, m.lastRun = dir.Data("login-reminders.json"), map[api.AccountRef]string{}
+	if err := home.ReadJSON(m.file.Path, &m.record); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		slog.Warn("starting afresh", "error", err)
+	}
+	if m.record.Reported == nil {
+		m.record.Reported = map[string]time.Time{}
+	}
+}
+
+// amend saves the record if change says so. Memory leads, or a full disk would repeat the scan at every look.
 func (d *Desk) amend(change func(*record) (changed bool)) {
 	d.reminders.mu.Lock()
 	defer d.reminders.mu.Unlock()
-	path := d.Home.Data("login-reminders.json")
-	var r record
-	if err := home.ReadJSON(path, &r); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		slog.Warn("starting afresh", "error", err)
-	}
-	if r.Reported == nil {
-		r.Reported = map[string]time.Time{}
-	}
-	if change(&r) {
-		if err := home.WriteJSON(path, r); err != nil {
-			slog.Warn("cannot record a reminder", "error", err)
-		}
+	r := d.reminders.record
+	if r.Reported = maps.Clone(r.Reported); change(&r) {
+		d.reminders.record = r
+		d.reminders.file.Save(r)
 	}
 }
 

@@ -145,13 +145,14 @@ func (l *Ledger) Add(b Bill) error {
 	if err != nil {
 		return err
 	}
-	if err := log.Append(records...); err != nil {
-		return errors.Join(err, log.Close())
+	defer func() { _ = log.Close() }() // what counts is synced
+	if err := log.Commit(records...); err != nil {
+		return err
 	}
 	for _, r := range records {
 		l.count(r.(record))
 	}
-	return errors.Join(log.Sync(), log.Close())
+	return nil
 }
 
 // Trim drops the records that are older than api.CostDays. The others stay byte for byte.

@@ -1,14 +1,17 @@
 package cost_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"cortex/lib/api"
+	"cortex/lib/cortextest/fulldisk"
 	"cortex/lib/home"
 	"cortex/lib/runner/cost"
 )
@@ -76,5 +79,31 @@ func TestNinetyDaysAreKept(t *testing.T) {
 		if text, _ := os.ReadFile(dir.Data("costs.jsonl")); !strings.HasPrefix(string(text), kept) || strings.Count(string(text), "\n") != 3 {
 			t.Errorf("after the trim: %s", text)
 		}
+	})
+}
+
+func TestABillWithoutRoomIsRefusedWhole(t *testing.T) {
+	fulldisk.Test(t, func(t *testing.T) {
+		dir := home.Dir(t.TempDir())
+		ledger := open(t, dir)
+		add := func(id string) error {
+			return ledger.Add(cost.Bill{ID: id, Session: "s", Usage: []api.Usage{{Model: "a", CostUSD: new(1.0)}, {Model: "b", CostUSD: new(1.0)}}})
+		}
+		wantBoth := func(rows string) {
+			t.Helper()
+			want(t, ledger, api.CostQuery{By: "session"}, rows)
+			want(t, open(t, dir), api.CostQuery{By: "session"}, rows)
+		}
+		check(t, add("s:1"))
+		info, err := os.Stat(dir.Data("costs.jsonl"))
+		check(t, err)
+		free := fulldisk.Fill(t, uint64(info.Size()*7/4)) // room for one record and a half
+		if err := add("s:2"); !errors.Is(err, syscall.EFBIG) {
+			t.Errorf("got %v", err)
+		}
+		wantBoth("s ? $2.00; total ? $2.00")
+		free()
+		check(t, add("s:2"))
+		wantBoth("s ? $4.00; total ? $4.00")
 	})
 }
