@@ -43,7 +43,7 @@ func Pair(ctx context.Context, dir home.Dir, o PairOptions) (Status, error) {
 	if o.KeyPin != "" {
 		hub.Scheme = "https"
 	}
-	release, err := claim(dir) // which also shows that the home can be written, before the code is spent
+	release, err := claim(dir)
 	if err != nil {
 		return Status{}, err
 	}
@@ -71,6 +71,9 @@ func Pair(ctx context.Context, dir home.Dir, o PairOptions) (Status, error) {
 	}
 	if err := req.Validate(); err != nil {
 		return Status{}, err
+	}
+	if err := checkRoom(dir); err != nil {
+		return Status{}, fmt.Errorf("cannot save a pairing, so the code has not been used: %w", err)
 	}
 	reply, err := post(ctx, hub, s.KeyPin, req)
 	if err != nil {

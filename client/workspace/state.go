@@ -74,6 +74,13 @@ func (s state) save(dir home.Dir) error {
 	return home.WriteJSON(statePath(dir), s)
 }
 
+// checkRoom is for before the hub is asked, which spends the code and ends the pairing that is replaced.
+func checkRoom(dir home.Dir) error {
+	path := statePath(dir) + ".trial"
+	defer func() { _ = os.Remove(path) }() // it holds nothing
+	return home.WriteFile(path, make([]byte, 64<<10), 0o600)
+}
+
 var errRunning = errors.New("an agent is running with this CORTEX_HOME; stop it, or give this pairing another CORTEX_HOME")
 
 // claim keeps out a second agent, whose commands would run during the first one's scans.
