@@ -2,12 +2,17 @@ package job
 
 import (
 	"context"
+	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"cortex/client/shell"
+	"cortex/client/spool"
+	"cortex/lib/cortextest/fulldisk"
 	"cortex/lib/home"
 	"cortex/lib/wire"
 )
@@ -54,4 +59,40 @@ func TestGivingUpDuringTheProfileRunsNothing(t *testing.T) {
 	if left, _ := s.folders(); len(left) > 0 {
 		t.Errorf("left %v", left)
 	}
+}
+
+func TestAFullDiskRefusesAJobOrCostsOnlyItsOutput(t *testing.T) {
+	fulldisk.Test(t, func(t *testing.T) {
+		s, settings := newStore(t)
+		fulldisk.Fill(t, 2) // which a wrapper inherits
+		_, err := s.Start(t.Context(), settings, wire.JobStartParams{Command: "touch ran"})
+		if err == nil || !strings.HasPrefix(err.Error(), "not run") || !strings.Contains(err.Error(), "file too large") {
+			t.Errorf("got %v, want a refusal with the cause", err)
+		}
+		left, _ := s.folders()
+		if _, err := os.Stat(filepath.Join(settings.Dir, "ran")); err == nil || len(left) > 0 {
+			t.Errorf("the command ran, or left %v", left)
+		}
+
+		fulldisk.Fill(t, 4096)
+		job, err := s.Start(t.Context(), settings, wire.JobStartParams{Command: "head -c 10000 /dev/zero; exit 3"})
+		check(t, err)
+		result, err := s.Log(t.Context(), wire.JobLogParams{JobParams: wire.JobParams{ID: job.ID, WaitMs: 100_000}}, io.Discard)
+		check(t, err)
+		if job = result.Job; job.State != wire.JobExited || *job.ExitCode != 3 || job.LogBytes != 4096 || job.DroppedBytes != 10000-4096 {
+			t.Errorf("got %+v", job)
+		}
+
+		signals, err := spool.OfUser()
+		check(t, err)
+		check(t, signals.Write("early", wire.Signal{ID: "early"}))
+		f, err := s.folder(job.ID)
+		check(t, err)
+		if err := f.signal(wire.JobWake{Waitpoint: "late"}); !errors.Is(err, syscall.EFBIG) { // it quotes the log
+			t.Errorf("the signal gave %v", err)
+		}
+		if files, _ := os.ReadDir(string(signals)); len(files) != 1 || files[0].Name() != "early"+spool.Suffix {
+			t.Errorf("the spool holds %v", files)
+		}
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"cortex/lib/api"
+	"cortex/lib/cortextest/fulldisk"
 	"cortex/lib/home"
 	"cortex/lib/runner/cost"
 	"cortex/lib/runner/engine/subscription"
@@ -24,6 +25,7 @@ type source struct {
 	readings int
 	requests []string
 	hangs    bool // on a reset
+	spending func()
 }
 
 func (s *source) ReadUsage(context.Context) (subscription.Reading, error) {
@@ -32,6 +34,9 @@ func (s *source) ReadUsage(context.Context) (subscription.Reading, error) {
 }
 
 func (s *source) SpendReset(ctx context.Context, requestID, _ string) ([]string, error) {
+	if s.spending != nil {
+		s.spending()
+	}
 	if s.requests = append(s.requests, requestID); s.hangs {
 		<-ctx.Done()
 	}
@@ -175,5 +180,27 @@ func TestNoResetWithoutItsRecord(t *testing.T) {
 		if _, err := r.SpendReset(r.Context(), confirmed); !api.HasCode(err, api.CodeResetUnavailable) || r.codex.requests != nil {
 			r.Errorf("got %v, and the vendor %q", err, r.codex.requests)
 		}
+	})
+}
+
+func TestAFullDiskSpendsNoSecondReset(t *testing.T) {
+	fulldisk.Test(t, func(t *testing.T) {
+		onFakeClock(t, func(r *rig) {
+			free := fulldisk.Fill(t, 2)
+			if _, err := r.SpendReset(r.Context(), confirmed); err == nil || !strings.Contains(err.Error(), "file too large") || r.codex.requests != nil {
+				r.Errorf("got %v, and the vendor %q", err, r.codex.requests)
+			}
+			free()
+
+			r.codex.spending = func() { fulldisk.Fill(t, 2) } // so only the outcome is lost
+			_, err := r.SpendReset(r.Context(), confirmed)
+			r.check(err)
+			r.codex.spending = nil
+			free()
+			_, err = r.SpendReset(r.Context(), confirmed)
+			if r.check(err); len(r.codex.requests) != 2 || r.codex.requests[0] != r.codex.requests[1] {
+				r.Errorf("the vendor got the ids %q", r.codex.requests)
+			}
+		})
 	})
 }

@@ -5,9 +5,13 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"cortex/lib/api"
+	"cortex/lib/cortextest/fulldisk"
 )
 
 func check(t *testing.T, err error) {
@@ -50,4 +54,40 @@ func TestDamagedFileSaysWhatToDo(t *testing.T) {
 	if _, err := Open(path); err == nil || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), "deleting") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestAFullDiskChangesNothingAndLocksNobodyOut(t *testing.T) {
+	fulldisk.Test(t, func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			store, err := Open(filepath.Join(t.TempDir(), "sign-ins.json"))
+			check(t, err)
+			code, _, err := store.NewCode()
+			check(t, err)
+			secret, err := store.Redeem(code, "phone")
+			check(t, err)
+			time.Sleep(2 * time.Hour)
+			code, _, err = store.NewCode()
+			check(t, err)
+
+			free := fulldisk.Fill(t, 2)
+			_, _, making := store.NewCode()
+			_, redeeming := store.Redeem(code, "laptop")
+			_, revoking := store.Revoke(api.AllSignIns)
+			for _, err := range []error{making, redeeming, revoking} {
+				if !errors.Is(err, syscall.EFBIG) {
+					t.Errorf("got %v", err)
+				}
+			}
+			stored, err := Open(store.path)
+			check(t, err)
+			for _, s := range []*Store{store, stored} {
+				if _, _, ok := s.Check(secret); !ok || len(s.List()) != 1 {
+					t.Errorf("admitted is %t, of %v", ok, s.List())
+				}
+			}
+			free()
+			_, err = store.Redeem(code, "laptop")
+			check(t, err)
+		})
+	})
 }
