@@ -19,12 +19,9 @@ import (
 	"cortex/lib/wire"
 )
 
-// limitFiles makes every write of the daemons fail once a file has that size, as a full disk does, part way.
 func (h *hub) limitFiles(size uint64) {
 	for _, daemon := range api.Daemons {
-		health, err := api.DaemonHealth(h.ctx, h.Home, daemon)
-		h.check(err)
-		h.check(unix.Prlimit(health.PID, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: unix.RLIM_INFINITY}, nil))
+		h.LimitFiles(daemon, size)
 	}
 }
 

@@ -108,23 +108,39 @@ func (g *gateway) applyRegistry(old machines.Registry) {
 	g.publish(api.DevicesChanged, "")
 }
 
+const gpuGathering = 100 * time.Millisecond
+
 // noteGPUs has a device's own count stored, together with those of others that connect with it. g.mu is held.
 func (g *gateway) noteGPUs(m machines.Machine, count *int) {
-	if count == nil || *count == m.GPUCount || *count < 0 || *count > wire.MaxGPUs {
+	_, unstored := g.gpuCounts[m.Name]
+	if count == nil || *count == m.GPUCount && !unstored || *count < 0 || *count > wire.MaxGPUs {
 		return
 	}
 	if len(g.gpuCounts) == 0 {
-		time.AfterFunc(100*time.Millisecond, g.storeGPUCounts)
+		g.storeGPUCountsIn(gpuGathering)
 	}
 	g.gpuCounts[m.Name] = *count
 }
 
-func (g *gateway) storeGPUCounts() {
-	g.mu.Lock()
-	counts := maps.Clone(g.gpuCounts)
-	clear(g.gpuCounts)
-	g.mu.Unlock()
-	if err := machines.SetGPUCounts(g.home, counts); err != nil {
-		slog.Warn("cannot store GPU counts", "error", err)
-	}
+// storeGPUCountsIn goes on until none is left, as a device tells its count only when it connects.
+func (g *gateway) storeGPUCountsIn(wait time.Duration) {
+	time.AfterFunc(wait, func() {
+		g.mu.Lock()
+		counts := maps.Clone(g.gpuCounts)
+		g.mu.Unlock()
+		if err := machines.SetGPUCounts(g.home, counts); err != nil {
+			slog.Warn("cannot store GPU counts yet", "error", err)
+			g.storeGPUCountsIn(min(2*wait, time.Minute))
+			return
+		}
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		maps.DeleteFunc(g.gpuCounts, func(name string, count int) bool {
+			stored, ok := counts[name]
+			return ok && stored == count
+		})
+		if len(g.gpuCounts) > 0 {
+			g.storeGPUCountsIn(gpuGathering)
+		}
+	})
 }

@@ -143,10 +143,15 @@ func (t *task) install(ctx context.Context) (m *remote.Machine, route string, er
 		err = m.Configure(tidy, config)
 	}
 	if err != nil {
-		return nil, "", errors.Join(err, t.dev.gateway.SetToken(tidy, t.Device, t.tokenHash))
+		return nil, "", t.restoreToken(ctx, err)
 	}
 	t.dev.records.rejected.delete(t.Device)
 	return m, route, m.Activate(tidy, t.view.port.KeyPin)
+}
+
+// restoreToken gives the device the token that it had before a task which has failed.
+func (t *task) restoreToken(ctx context.Context, failure error) error {
+	return errors.Join(failure, t.dev.gateway.SetToken(context.WithoutCancel(ctx), t.Device, t.tokenHash))
 }
 
 // addUnmanaged registers a machine whose client the user starts, and returns the config for it.
@@ -166,7 +171,7 @@ func (t *task) addUnmanaged(ctx context.Context) (any, error) {
 		return nil, err
 	}
 	if err := t.register(ctx, map[string]any{"managed": false}); err != nil {
-		return nil, err
+		return nil, t.restoreToken(ctx, err)
 	}
 	if t.ServerURL == "" && t.view.listenAddr().Addr().IsLoopback() {
 		t.step("note: other machines cannot reach this hub before `cortex init --listen 0.0.0.0` and a restart")

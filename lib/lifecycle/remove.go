@@ -35,7 +35,7 @@ func (t *task) remove(ctx context.Context) (any, error) {
 		return nil, err
 	}
 	if err := machines.Remove(d.Home, t.Device); err != nil {
-		return nil, err
+		return nil, t.restoreToken(ctx, err)
 	}
 	removal.RemovedAt = time.Now()
 	if clean {
