@@ -175,8 +175,9 @@ func (r *request) answerInWords(s api.Session) (answered bool, err error) {
 		if len(open) != 1 || len(open[0].Items) > 1 || len(r.Files) > 0 {
 			return false, nil
 		}
-		if id = open[0].ID; r.answers.set(r.ID, id) != nil {
-			return false, nil
+		id = open[0].ID
+		if err := persist(r.ctx, "note an answer", func() error { return r.answers.set(r.ID, id) }); err != nil {
+			return false, err
 		}
 	}
 	q, err := r.runner.Inquiry(r.ctx, id)

@@ -67,7 +67,8 @@ func (r *request) submit(session string, input api.Input) error {
 	input.Channel = r.channel()
 	receipt, err := r.runner.Submit(r.ctx, api.Prompt{Session: session, Key: r.Name + ":" + r.ID, Input: input})
 	if err == nil {
-		err = r.bind(receipt.Session, receipt.Seq-1)
+		// The prompt runs now, so a failure would hide its answer and invite a repeat.
+		err = persist(r.Bot.ctx, "note a conversation's session", func() error { return r.bind(receipt.Session, receipt.Seq-1) })
 	}
 	if err == nil {
 		r.catchUp(receipt.Session, receipt.Seq)
