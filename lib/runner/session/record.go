@@ -70,16 +70,22 @@ func (s *Session) fileLocked(e api.Event) error {
 			s.changes.announce()
 		}
 		return nil
-	case e.Type == api.EventUsage && (e.Turn == 0 || e.Parent != ""):
+	case e.Type == api.EventUsage && (e.Turn == 0 || e.Parent != "") && !s.billed[e.Usage]:
 		bill := cost.Bill{ID: fmt.Sprintf("%s:%d:%d", s.id, e.Turn, s.journal.lastSeq()), Session: s.id, Origin: api.OriginEngine}
 		if bill.Settings = cmp.Or(e.Settings, s.state.info.Settings); e.Parent != "" {
-			bill.Origin = api.OriginSubagent
+			// Subagents that wait for room in the journal all see the same last event.
+			bill.ID, bill.Origin = bill.ID+":"+e.Parent, api.OriginSubagent
 		}
 		if err := s.bill(bill, *e.Usage); err != nil {
 			return err
 		}
+		s.billed[e.Usage] = true
 	}
-	return s.recordLocked(e)
+	err := s.recordLocked(e)
+	if err == nil {
+		delete(s.billed, e.Usage)
+	}
+	return err
 }
 
 func abridge(e api.Event) api.Event {
@@ -153,13 +159,18 @@ func (s *Session) endRunningLocked(end api.Event) error {
 		// It was cut off before the engine said what it had spent, which is not nothing.
 		usage = []api.Usage{{Provider: t.settings.Provider, Model: t.settings.Model}}
 	}
-	if err := s.bill(bill, usage...); err != nil {
-		return err
-	}
 	end.Type, end.Turn, end.Session = api.EventEnd, t.number, s.id
 	end.Unheard = end.Status == api.TurnInterrupted && !t.answered && s.draft.Len() == 0
-	if end.Status == api.TurnFailed && end.Error != nil {
-		end.Error.Hint = cmp.Or(s.store.config.Failing(Ending{Event: end, Prompt: t.prompt, Settings: t.settings}), end.Error.Hint)
+	if !t.billed {
+		if err := s.bill(bill, usage...); err != nil {
+			return err
+		}
+		if t.billed = true; end.Status == api.TurnFailed && end.Error != nil {
+			t.outlook = s.store.config.Failing(Ending{Event: end, Prompt: t.prompt, Settings: t.settings})
+		}
+	}
+	if end.Error != nil {
+		end.Error.Hint = cmp.Or(t.outlook, end.Error.Hint)
 	}
 	if err := s.recordLocked(end); err != nil {
 		return err

@@ -30,10 +30,11 @@ type Session struct {
 	paused     bool           // every prompt in the queue
 	told       map[int]string // why each of those waits
 	helpers    map[*helper]bool
+	billed     map[*api.Usage]bool // of events that wait for room in the journal
 }
 
 func (st *Store) load(id string) (s *Session, err error) {
-	s = &Session{store: st, id: id, told: map[int]string{}, helpers: map[*helper]bool{}}
+	s = &Session{store: st, id: id, told: map[int]string{}, helpers: map[*helper]bool{}, billed: map[*api.Usage]bool{}}
 	if s.dormant = s.readSummary(); s.dormant != nil {
 		return s, nil
 	}

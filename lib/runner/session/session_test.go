@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"cortex/lib/api"
+	"cortex/lib/cortextest/fulldisk"
 	"cortex/lib/home"
 )
 
@@ -266,5 +268,32 @@ func TestDamagedLineHidesNoOther(t *testing.T) {
 		if events := after.events(id); len(events) != 6 || events[1].Seq != 2 || !strings.Contains(events[1].Text, "line 2") {
 			t.Errorf("got %d events, the second %+v", len(events), events[1])
 		}
+	})
+}
+
+// The costs have room and the journal has none, so each event is tried again, with the others in between.
+func TestWaitingForRoomCountsNothingTwice(t *testing.T) {
+	fulldisk.Test(t, func(t *testing.T) {
+		withRig(t, func(r *rig) {
+			var failures atomic.Int32
+			r.config.Failing = func(Ending) string { return fmt.Sprint("failure ", failures.Add(1)) }
+			id := r.submit("", "a").Session
+			r.emit(api.Event{Type: api.EventText, Text: strings.Repeat("a", 1<<16)})
+			spent := func() *api.Usage { return &api.Usage{Model: "m", CostUSD: new(1.0)} }
+			r.emit(api.Event{Type: api.EventUsage, Usage: spent()})
+			free := fulldisk.Fill(t, 1<<16)
+			for _, agent := range []string{"x", "y"} {
+				go r.get(id).Persist(api.Event{Type: api.EventUsage, Parent: agent, Usage: spent()})
+			}
+			r.emit(api.Event{Type: api.EventEnd, Turn: 1, Status: api.TurnFailed, Error: &api.Error{Code: api.CodeOutage}})
+			r.pass(10 * time.Second)
+			free()
+			r.pass(5 * time.Minute)
+			r.wantEnds(id, "1:failed")
+			r.wantText(r.last(id, api.EventEnd).Error.Hint, "failure 1")
+			if report, _ := r.costs.Report(api.CostQuery{}); report.Total.Records != 3 || failures.Load() != 1 {
+				t.Errorf("%d bills and %d failures, want 3 and 1", report.Total.Records, failures.Load())
+			}
+		})
 	})
 }

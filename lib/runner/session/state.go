@@ -54,6 +54,10 @@ type turn struct {
 	replies  []string      // of the user, to the calls that await their results
 	// others is the fewest background tasks that there have been during it. Any more are its own.
 	others int
+
+	// What its end has already done, while that waits for room in the journal.
+	billed  bool
+	outlook string // of a failure
 }
 
 // A place is a point in the conversation to which a retry can go back.
