@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -20,20 +21,23 @@ import (
 )
 
 var (
-	soakFor  = flag.Duration("soak", 0, "how long TestSoak goes on; by default it strikes each fault twice")
+	soakFor  = flag.Duration("soak", 0, "how long TestSoak goes on; by default it strikes each fault a few times")
 	soakSeed = flag.Uint64("soak.seed", 1, "the seed of its faults")
 )
 
-// TestSoak keeps every kind of work going while the daemons and the client are killed, and the link
+// TestSoak keeps every kind of work going while the daemons and clients are killed, and the link
 // is cut and stalled.
 func TestSoak(t *testing.T) {
 	t.Parallel()
 	s := newSoak(t)
 	random := rand.New(rand.NewPCG(*soakSeed, 0))
 	links := []func(){s.relay.Cut, s.relay.CutNear, func() { s.relay.Stall(); time.Sleep(300 * time.Millisecond); s.relay.Cut() }}
-	all := append([]func(){s.killClient}, links...)
+	if *soakFor > 0 {
+		links = append(links, s.relay.Stall) // which takes the ends a while to notice
+	}
+	all := append([]func(){s.killClient, s.killHubsClient}, links...)
 	for _, daemon := range api.Daemons {
-		all = append(all, func() { s.Signal(daemon, syscall.SIGKILL) })
+		all = append(all, func() { s.killing(daemon, func() { s.Signal(daemon, syscall.SIGKILL) }) })
 	}
 	faults := 0
 	// The sleeps only place the faults. Each strikes after some work has got through since the last.
@@ -54,7 +58,7 @@ func TestSoak(t *testing.T) {
 	before := s.atRest()
 	s.work(strike(all, 2, *soakFor*7/10))
 	// A process that was killed has no leaks to show, so the last part spares them.
-	s.work(strike(links, 1, *soakFor*3/10))
+	s.work(strike(links, 5, *soakFor*3/10))
 	s.verify()
 
 	var after map[string]int
@@ -97,11 +101,36 @@ func (s *soak) work(meanwhile func()) {
 }
 
 func (s *soak) killClient() {
-	s.clientEpoch.Add(1)
-	s.box.Stop(syscall.SIGKILL)
-	s.box.Launch()
-	s.box.AwaitOnline()
-	s.clientEpoch.Add(1)
+	s.killing("client", func() {
+		s.box.Stop(syscall.SIGKILL)
+		s.box.Launch()
+		s.box.AwaitOnline()
+	})
+}
+
+func (s *soak) killHubsClient() {
+	pid := s.Await("hub", true).PID
+	s.check(syscall.Kill(pid, syscall.SIGKILL))
+	cortextest.Eventually(s.t, "the hub has a new client", func() bool { return s.Await("hub", true).PID != pid })
+}
+
+// An outage lasts from just before a kill until the fault is over. While it lasts, to is zero.
+type outage struct{ from, to time.Time }
+
+func (s *soak) killing(process string, kill func()) {
+	o := &outage{from: time.Now()}
+	s.mu.Lock()
+	s.outages[process] = append(s.outages[process], o)
+	s.mu.Unlock()
+	kill()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	o.to = time.Now()
+}
+
+// wasDown reports whether an outage of the process touches the time between from and to.
+func (s *soak) wasDown(process string, from, to time.Time) bool {
+	return slices.ContainsFunc(s.outages[process], func(o *outage) bool { return o.from.Before(to) && (o.to.IsZero() || o.to.After(from)) })
 }
 
 func (s *soak) awaitProgress() {
@@ -115,7 +144,7 @@ var residentKB = regexp.MustCompile(`VmRSS:\s*(\d+)`)
 func (s *soak) atRest() map[string]int {
 	s.settle()
 	s.run("stop", "--all")
-	counts, pids := map[string]int{}, map[string]int{"client": s.box.Process.Process.Pid}
+	counts, pids := map[string]int{}, map[string]int{"client": s.box.Process.Process.Pid, "hub's client": s.Await("hub", true).PID}
 	for _, daemon := range api.Daemons {
 		health, err := api.DaemonHealth(s.ctx, s.Home, daemon)
 		s.check(err)

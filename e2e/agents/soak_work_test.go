@@ -22,19 +22,20 @@ import (
 // in the device's file "effects".
 type soak struct {
 	*hub
-	box         *cortextest.Device
-	relay       *cortextest.Relay
-	sleeper     string       // the session that waitpoints wake
-	clientEpoch atomic.Int64 // odd while the client is being replaced
-	progress    atomic.Int64
-	serial      atomic.Int64
-	tasks       atomic.Int64
+	box      *cortextest.Device
+	relay    *cortextest.Relay
+	sleeper  string // the session that waitpoints wake
+	progress atomic.Int64
+	serial   atomic.Int64
+	tasks    atomic.Int64
 
-	mu      sync.Mutex // guards the rest
-	done    []string   // effects that must have happened
-	unknown int        // pieces that a client's death left in doubt
-	turns   map[api.Receipt]string
-	wakes   []string // words that one wake-up must have
+	mu          sync.Mutex // guards the rest
+	done        []string   // effects that must have happened
+	unknown     int        // pieces that a client's death left in doubt
+	interrupted int        // turns that the runner's death cut short
+	turns       map[api.Receipt]string
+	outages     map[string][]*outage
+	wakes       []string // words that one wake-up must have
 }
 
 const maxTasks = 5000
@@ -44,9 +45,9 @@ func newSoak(t *testing.T) *soak {
 	for n := maxTasks; n > 0; n-- { // the newest first, as a prompt may quote one that was cut short
 		fmt.Fprintf(&script, "on do task %d!\ncall remote_bash {\"device\": \"box\", \"command\": \"echo task-%[1]d >>effects\", \"run_in_background\": %t}\nsay Done.\n", n, n%3 == 0)
 	}
-	s := &soak{hub: startHub(t, script.String(), "CORTEX_MAX_ENGINES=4"), turns: map[api.Receipt]string{}}
+	s := &soak{hub: startHub(t, script.String(), "CORTEX_MAX_ENGINES=4"), turns: map[api.Receipt]string{}, outages: map[string][]*outage{}}
 	var cancel func()
-	s.ctx, cancel = context.WithTimeout(context.Background(), *soakFor+5*time.Minute)
+	s.ctx, cancel = context.WithTimeout(context.Background(), *soakFor+10*time.Minute)
 	t.Cleanup(cancel)
 	s.write(".cortex/config/settings.json", `{"waitpointMaxWakesPerHour": 3600}`)
 	s.relay = cortextest.NewRelay(t, s.Port.Addr)
@@ -57,7 +58,7 @@ func newSoak(t *testing.T) *soak {
 
 // attempt books a piece of work on the device. Only the client's own death excuses a failure.
 func (s *soak) attempt(kind string, work func(effect string) error) {
-	name, epoch := fmt.Sprint(kind, "-", s.serial.Add(1)), s.clientEpoch.Load()
+	name, began := fmt.Sprint(kind, "-", s.serial.Add(1)), time.Now()
 	err := work("echo " + name + " >>effects")
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -65,7 +66,7 @@ func (s *soak) attempt(kind string, work func(effect string) error) {
 	case err == nil:
 		s.done = append(s.done, name)
 		s.progress.Add(1)
-	case (epoch%2 == 1 || s.clientEpoch.Load() != epoch) && (api.HasCode(err, wire.CodeUnknown) || api.HasCode(err, api.CodeOffline)):
+	case s.wasDown("client", began, time.Now()) && (api.HasCode(err, wire.CodeUnknown) || api.HasCode(err, api.CodeOffline)):
 		s.unknown++
 	default:
 		s.t.Errorf("%s: %v", name, err)
@@ -168,30 +169,17 @@ func (s *soak) settle() {
 func (s *soak) verify() {
 	s.settle()
 	var woken strings.Builder
-	ends := map[string]int{}
+	turns := map[api.Receipt][]api.Event{}
 	for e, err := range s.runner.AllEvents(s.ctx, false) {
 		s.check(err)
 		if e.Type == api.EventPrompt && e.Origin == api.OriginWaitpoint {
 			woken.WriteString(e.Text)
 		}
-		for receipt, task := range s.turns {
-			switch {
-			case receipt.Session != e.Session || receipt.Turn != e.Turn:
-			case e.Type == api.EventEnd && e.Status == api.TurnFailed:
-				s.t.Errorf("%s failed: %v", task, e.Error)
-			case e.Type == api.EventEnd:
-				ends[task]++
-			case e.Type == api.EventToolResult && !e.Tool.Failed:
-				if s.done = append(s.done, task); strings.Contains(e.Text, "You will be woken") {
-					s.wakes = append(s.wakes, "Command: echo "+task+" ")
-				}
-			}
-		}
+		turn := api.Receipt{Session: e.Session, Turn: e.Turn}
+		turns[turn] = append(turns[turn], e)
 	}
-	for _, task := range s.turns {
-		if ends[task] != 1 {
-			s.t.Errorf("%s has %d ends", task, ends[task])
-		}
+	for receipt, task := range s.turns {
+		s.verifyTurn(task, turns[api.Receipt{Session: receipt.Session, Turn: receipt.Turn}])
 	}
 	for _, words := range s.wakes {
 		if count := strings.Count(woken.String(), words); count != 1 {
@@ -213,6 +201,33 @@ func (s *soak) verify() {
 	}
 }
 
+// verifyTurn books what a task's turn did. Only the death of the runner or the client excuses it from its work.
+func (s *soak) verifyTurn(task string, events []api.Event) {
+	only := func(kind api.EventType) []api.Event {
+		return slices.DeleteFunc(slices.Clone(events), func(e api.Event) bool { return e.Type != kind || e.Tool.Failed })
+	}
+	starts, results, ends := only(api.EventStart), only(api.EventToolResult), only(api.EventEnd)
+	if len(starts) != 1 || len(results) > 1 || len(ends) != 1 {
+		s.t.Errorf("%s has %d starts, %d results and %d ends", task, len(starts), len(results), len(ends))
+		return
+	}
+	for _, result := range results {
+		if s.done = append(s.done, task); strings.Contains(result.Text, "You will be woken") {
+			s.wakes = append(s.wakes, "Command: echo "+task+" ")
+		}
+	}
+	switch start, end := starts[0], ends[0]; {
+	case end.Status == api.TurnCompleted && len(results) == 1:
+	case end.Status == api.TurnCompleted && s.wasDown("client", start.Time, end.Time):
+		s.unknown++
+	case end.Status == api.TurnInterrupted && s.wasDown("runner", start.Time, end.Time):
+		s.interrupted++
+	default:
+		s.t.Errorf("%s ended as %s with %d results, and no fault excuses it: %+v", task, end.Status, len(results), events)
+	}
+}
+
 func (s *soak) tally() string {
-	return fmt.Sprintf("%d pieces done, %d in doubt after a client's death, %d prompts, %d wake-ups", len(s.done), s.unknown, len(s.turns), len(s.wakes))
+	return fmt.Sprintf("%d pieces done, %d in doubt after a client's death, %d prompts (%d interrupted by the runner's), %d wake-ups",
+		len(s.done), s.unknown, len(s.turns), s.interrupted, len(s.wakes))
 }
