@@ -23,16 +23,21 @@ func randomFile(b *testing.B, dir string) string {
 	return file.Name()
 }
 
-// compareBulk has move run each side's command in turns, and reports the memory that ours took.
-func (r rig) compareBulk(b *testing.B, ours, theirs func() *exec.Cmd, move func(*exec.Cmd) time.Duration) {
-	var times [2][]time.Duration
+// compareBulk has move run our command and the peer's with two ciphers in turns, and reports the memory that ours took.
+func (r rig) compareBulk(b *testing.B, ours func() *exec.Cmd, theirs func(host string) *exec.Cmd, move func(*exec.Cmd) time.Duration) {
+	run(b, r.ssh(aesHost, "true")) // starts its master
+	var times [3][]time.Duration
 	var peakKiB int64
 	for range 5 {
 		caller := ours()
-		times[0], times[1] = append(times[0], move(caller)), append(times[1], move(theirs()))
+		for side, cmd := range []*exec.Cmd{caller, theirs("box"), theirs(aesHost)} {
+			times[side] = append(times[side], move(cmd))
+		}
 		peakKiB = max(peakKiB, caller.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 	}
 	report(b, times[0], times[1])
+	b.ReportMetric(medianMs(times[2]), "peer-aes-ms")
+	b.ReportMetric(medianMs(times[2])/medianMs(times[0]), "times-faster-than-aes")
 	b.ReportMetric(float64(peakKiB)*1024/1e6, "cortex-peak-MB")
 	b.ReportMetric(megabytes(b, r.box.Process.Process.Pid, "VmHWM"), "client-peak-MB")
 	b.ReportMetric(megabytes(b, pidOf(b, r.Hub, "gateway"), "VmHWM"), "gateway-peak-MB")
@@ -43,7 +48,7 @@ func BenchmarkCopy1GiB(b *testing.B) {
 	src, dst := randomFile(b, b.TempDir()), filepath.Join(r.box.Dir, "copy")
 	r.compareBulk(b,
 		func() *exec.Cmd { return r.Command("cortex", "cp", src, "box:"+dst) },
-		func() *exec.Cmd { return r.scp(src, "box:"+dst) },
+		func(host string) *exec.Cmd { return r.scp(src, host+":"+dst) },
 		func(cmd *exec.Cmd) time.Duration {
 			took := timed(func() { run(b, cmd) })
 			check(b, os.Remove(dst))
@@ -56,7 +61,7 @@ func BenchmarkPipe1GiB(b *testing.B) {
 	src := randomFile(b, r.box.Dir)
 	r.compareBulk(b,
 		func() *exec.Cmd { return r.Command("cortex", "exec", "box", "--", "cat", src) },
-		func() *exec.Cmd { return r.ssh("box", "cat", src) },
+		func(host string) *exec.Cmd { return r.ssh(host, "cat", src) },
 		func(cmd *exec.Cmd) time.Duration {
 			cmd.Stdout = struct{ io.Writer }{io.Discard} // a real pipe, read to its end
 			return timed(func() { run(b, cmd) })

@@ -42,11 +42,15 @@ func BenchmarkFanOut100(b *testing.B) {
 		names = append(names, r.AddDevice("n"+strconv.Itoa(i), cortextest.DeviceOptions{}).Name)
 		run(b, r.ssh(names[i], "true")) // starts its master
 	}
-	compare(b, 7, 1500*time.Millisecond, r.execTrue(b, "n*"), func() {
-		var all sync.WaitGroup
-		for _, name := range names {
-			all.Go(r.sshTrue(b, name))
-		}
-		all.Wait()
-	})
+	for name, pause := range map[string]time.Duration{"Rested": 1500 * time.Millisecond, "Close": apart} {
+		b.Run(name, func(b *testing.B) {
+			compare(b, 7, pause, r.execTrue(b, "n*"), func() {
+				var all sync.WaitGroup
+				for _, host := range names {
+					all.Go(r.sshTrue(b, host))
+				}
+				all.Wait()
+			})
+		})
+	}
 }

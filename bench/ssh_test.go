@@ -55,7 +55,9 @@ BatchMode yes
 ControlMaster auto
 ControlPath %[2]s/%%n.sock
 ControlPersist 10m
-`, addr.Port, dir), 0o600)))
+Host %s
+Ciphers aes128-gcm@openssh.com
+`, addr.Port, dir, aesHost), 0o600)))
 	if os.Geteuid() == 0 {
 		check(b, os.MkdirAll("/run/sshd", 0o755))
 	}
@@ -73,6 +75,9 @@ ControlPersist 10m
 	cortextest.Eventually(b, "sshd answers", func() bool { return p.ssh("box", "true").Run() == nil })
 	return p
 }
+
+// A host whose name is this has the cipher that Go's TLS chooses on a CPU with AES instructions.
+const aesHost = "aes"
 
 func (p peer) ssh(args ...string) *exec.Cmd {
 	return exec.Command("ssh", append([]string{"-F", p.config}, args...)...)
