@@ -33,6 +33,7 @@ type soak struct {
 	done        []string   // effects that must have happened
 	unknown     int        // pieces that a client's death left in doubt
 	interrupted int        // turns that the runner's death cut short
+	unstarted   int        // jobs that have only a waitpoint
 	turns       map[api.Receipt]string
 	outages     map[string][]*outage
 	wakes       []string // words that one wake-up must have
@@ -155,13 +156,31 @@ func (s *soak) conversation(sessions int) func() {
 
 // settle waits until no waitpoint or session has anything left to do.
 func (s *soak) settle() {
+	var points []api.Waitpoint
+	var sessions []api.Session
+	defer func() {
+		if len(points)+len(sessions) > 0 {
+			s.t.Logf("still busy: %+v, %+v", points, sessions)
+		}
+	}()
 	cortextest.Eventually(s.t, "all work has ended", func() bool {
-		points, err := s.runner.Waitpoints(s.ctx, api.WaitpointQuery{})
+		jobs, unasked := api.Caller{Gateway: s.Gateway}.ListJobs(s.ctx, []api.Device{s.Await("box", true)})
+		var err error
+		points, err = s.runner.Waitpoints(s.ctx, api.WaitpointQuery{})
 		s.check(err)
-		sessions, err := s.runner.Sessions(s.ctx)
+		sessions, err = s.runner.Sessions(s.ctx)
 		s.check(err)
-		return !slices.ContainsFunc(points, func(w api.Waitpoint) bool { return w.State == api.WaitpointArmed || w.WakePending }) &&
-			!slices.ContainsFunc(sessions, func(session api.Session) bool { return session.State != api.SessionIdle })
+		s.unstarted = 0
+		points = slices.DeleteFunc(points, func(w api.Waitpoint) bool {
+			// A kill can fall between a job's waitpoint and its start. The runner gives such a job a quarter of an hour.
+			if w.State == api.WaitpointArmed && w.Job != "" && !slices.ContainsFunc(jobs, func(job wire.Job) bool { return job.ID == w.Job }) {
+				s.unstarted++
+				return true
+			}
+			return w.State != api.WaitpointArmed && !w.WakePending
+		})
+		sessions = slices.DeleteFunc(sessions, func(session api.Session) bool { return session.State == api.SessionIdle })
+		return len(unasked)+len(points)+len(sessions) == 0
 	})
 }
 
@@ -228,6 +247,6 @@ func (s *soak) verifyTurn(task string, events []api.Event) {
 }
 
 func (s *soak) tally() string {
-	return fmt.Sprintf("%d pieces done, %d in doubt after a client's death, %d prompts (%d interrupted by the runner's), %d wake-ups",
-		len(s.done), s.unknown, len(s.turns), s.interrupted, len(s.wakes))
+	return fmt.Sprintf("%d pieces done, %d in doubt after a client's death, %d prompts (%d interrupted by the runner's), %d wake-ups, %d jobs never started",
+		len(s.done), s.unknown, len(s.turns), s.interrupted, len(s.wakes), s.unstarted)
 }
