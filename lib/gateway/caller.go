@@ -67,8 +67,7 @@ func (c *conn) relay(caller *wire.Link, who api.AuditRecord) error {
 	go r.deliver(caller)
 	defer func() {
 		if r.markLeft() {
-			release := wire.Frame{Kind: wire.KindRelease, ID: r.id}
-			c.forward(release, release.Append(nil), false)
+			c.release(r.id)
 		}
 		c.dropIfDone(r)
 	}()

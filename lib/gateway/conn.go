@@ -33,7 +33,8 @@ type conn struct {
 	base *base.Device
 	host *run.Host
 
-	unasked *rate.Limiter // paces the messages that no run is waiting for
+	released *releases     // of this connection and the device's earlier ones
+	unasked  *rate.Limiter // paces the messages that no run is waiting for
 
 	welcoming sync.Mutex    // keeps an older welcome from overtaking a newer
 	welcomed  chan struct{} // closed once runs may follow
@@ -95,6 +96,7 @@ func (c *conn) serve() error {
 	c.welcome()
 	close(c.welcomed)
 	if c.base == nil {
+		c.repeatReleases()
 		time.AfterFunc(wire.HeartbeatInterval, c.beat)
 	}
 	for complaints := 0; ; {

@@ -172,6 +172,24 @@ func TestOnlyTheConnectionThatWasAskedCanAnswer(t *testing.T) {
 	wantError(t, <-done, api.CodeActionFailed, "genuine")
 }
 
+func TestAReleaseIsRepeatedOnTheNextConnection(t *testing.T) {
+	t.Parallel()
+	hub := cortextest.StartHub(t)
+	p := runPeer(hub, "box")
+	done := begin(t.Context(), hub, api.Request{Device: "box", Action: "bash"})
+	id := nextFrame(t, p).ID
+	sendFrame(t, p, wire.NewFrame(wire.KindExit, id, wire.Exit{Error: "ended"}))
+	wantError(t, <-done, api.CodeActionFailed, "ended")
+	for nextFrame(t, p).Kind != wire.KindRelease {
+		continue // its streams end first
+	}
+	for range 2 {
+		if f := nextFrame(t, runPeer(hub, "box")); f.Kind != wire.KindRelease || f.ID != id {
+			t.Fatalf("%+v came in place of the release", f)
+		}
+	}
+}
+
 func TestSilentDeviceGoesOffline(t *testing.T) {
 	t.Parallel()
 	hub := cortextest.StartHub(t)

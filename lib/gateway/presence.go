@@ -31,6 +31,7 @@ type slot struct {
 	expected time.Time     // until when its return is worth waiting for
 	platform string
 	lastSeen time.Time
+	released *releases
 	missed   bool // a notice has said that work waits for it
 }
 
@@ -40,7 +41,7 @@ func (g *gateway) slot(name string) *slot {
 		return s
 	}
 	if _, registered := g.config.registry.Get(name); registered {
-		g.slots[name] = &slot{changed: make(chan struct{}), expected: g.started.Add(returnWait)}
+		g.slots[name] = &slot{changed: make(chan struct{}), expected: g.started.Add(returnWait), released: new(releases)}
 	}
 	return g.slots[name]
 }
@@ -74,6 +75,7 @@ func (g *gateway) takeSlot(c, stale *conn) (rival *conn, refusal *websocket.Clos
 	case s.conn != nil && s.conn != stale:
 		return s.conn, nil
 	}
+	c.released = s.released
 	close(s.changed)
 	s.conn, s.changed, s.platform, s.missed = c, make(chan struct{}), c.hello.Platform, false
 	m, _ := g.config.registry.Get(c.hello.Device)

@@ -271,6 +271,10 @@ func (h *Host) abandonAfter(r *hosted, wait time.Duration, why string) {
 	h.schedule(r, wait, func() {
 		r.abandoned = true
 		r.stop(&Error{wire.CodeCancelled, "cancelled: " + why})
+		if r.spec.Action == wire.ActionUpdate { // which waits for an idle host, so it would wait for itself
+			h.release(r)
+			return
+		}
 		h.schedule(r, rememberedFor, func() { h.release(r) })
 	})
 }

@@ -252,6 +252,22 @@ func TestWhoCancels(t *testing.T) {
 	}
 }
 
+func TestOnlyAnAbandonedUpdateIsNotKeptForItsCaller(t *testing.T) {
+	for action, kept := range map[string]bool{wire.ActionExec: true, wire.ActionUpdate: false} {
+		for _, handle := range []Handler{succeed, untilCancelled} {
+			synctest.Test(t, func(t *testing.T) {
+				b := newBench(t, handle)
+				b.connect(b.newCall(action, "{}"), 1)
+				b.connect(nil, unbroken)
+				time.Sleep(ReattachGrace + time.Second)
+				if b.host.Busy() != kept {
+					t.Errorf("%s is kept: %t", action, !kept)
+				}
+			})
+		}
+	}
+}
+
 func TestStuckOrPanickingHandlerIsAnsweredFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		unstick := make(chan struct{})
