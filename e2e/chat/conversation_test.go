@@ -249,7 +249,6 @@ on whenever
 		asked.await("Done in")
 		cortextest.Eventually(r.t, "its form is there", func() bool { return slices.ContainsFunc(asked.messages(), messenger.Message.HasForm) })
 		r.kill()
-		// A modal must open within three seconds of the press, and a restart can take longer.
 		r.awaitLink("it is back", func(link api.ChatLink) bool { return link.Connected && cortextest.Alive(link.PID) })
 		words := map[string][]string{}
 		for i := range many {

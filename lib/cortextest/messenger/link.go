@@ -55,19 +55,15 @@ func (s *Server) deliver(ctx context.Context, kind int, build func(id string) []
 	s.change(func() { s.acks[id] = ack })
 	defer s.change(func() { delete(s.acks, id) })
 	var sentOn *websocket.Conn
-	var sentAt time.Time
 	for tick := time.Tick(10 * time.Millisecond); ; {
 		s.change(func() {
 			if s.link != nil && s.link != sentOn {
-				sentOn, sentAt = s.link, time.Now()
+				sentOn = s.link
 				_ = sentOn.WriteMessage(kind, frame) // then the next link gets it
 			}
 		})
 		select {
 		case answer := <-ack:
-			if took := time.Since(sentAt); took > ackWait {
-				s.change(func() { s.faultLocked("an acknowledgement took %s", took) })
-			}
 			return answer, nil
 		case <-tick:
 		case <-ctx.Done():

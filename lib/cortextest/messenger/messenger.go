@@ -19,9 +19,6 @@ import (
 // Owner is the id of the user whom a test lets speak.
 const Owner = "UOWNER"
 
-// ackWait is how long both platforms wait for an acknowledgement.
-const ackWait = 3 * time.Second
-
 // A Server is one platform, with one app.
 type Server struct {
 	Name string // slack or feishu

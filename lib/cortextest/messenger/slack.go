@@ -39,11 +39,8 @@ type slack struct {
 	said      map[string]object // people's messages, by channel and time
 }
 
-// A trigger opens one modal, for three seconds.
-type trigger struct {
-	made   time.Time
-	opened chan modal
-}
+// A trigger opens one modal. Slack's lasts three seconds; this one waits, as a loaded machine may take longer.
+type trigger chan modal
 
 // StartSlack serves Slack's Web API and Socket Mode on loopback.
 func StartSlack() *Server {

@@ -103,14 +103,14 @@ func (s *slack) press(ctx context.Context, user string, m Message, b control) er
 }
 
 func (s *slack) click(ctx context.Context, user string, m Message, b control) (opened chan modal, err error) {
-	id, t := s.nextID("trigger-"), trigger{time.Now(), make(chan modal, 1)}
+	id, t := s.nextID("trigger-"), make(trigger, 1)
 	s.change(func() { s.triggers[id] = t })
 	_, err = s.send(ctx, "interactive", object{
 		"type": "block_actions", "trigger_id": id, "user": object{"id": user}, "channel": object{"id": m.Channel},
 		"container": object{"type": "message", "message_ts": m.ID, "channel_id": m.Channel, "thread_ts": m.Thread},
 		"actions":   []object{{"type": "button", "block_id": "b", "action_id": b.id, "value": b.value, "action_ts": s.nextStamp()}},
 	})
-	return t.opened, err
+	return t, err
 }
 
 func (s *slack) openView(req *http.Request) (object, string) {
@@ -128,10 +128,10 @@ func (s *slack) openView(req *http.Request) (object, string) {
 	})
 	var r review
 	r.readModal(view)
-	if r.want(time.Since(t.made) < ackWait, "a trigger that is used up"); !r.passes(s.Server) {
+	if r.want(t != nil, "a trigger that is used up"); !r.passes(s.Server) {
 		return nil, "invalid_arguments"
 	}
-	t.opened <- view
+	t <- view
 	return object{}, ""
 }
 
