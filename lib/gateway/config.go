@@ -129,7 +129,9 @@ func (g *gateway) storeGPUCountsIn(wait time.Duration) {
 		counts := maps.Clone(g.gpuCounts)
 		g.mu.Unlock()
 		if err := machines.SetGPUCounts(g.home, counts); err != nil {
-			slog.Warn("cannot store GPU counts yet", "error", err)
+			if wait == gpuGathering { // the first try
+				slog.Warn("cannot store GPU counts yet", "error", err)
+			}
 			g.storeGPUCountsIn(min(2*wait, time.Minute))
 			return
 		}
