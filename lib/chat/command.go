@@ -87,9 +87,10 @@ func parseCommand(text string) (c command, ok bool) {
 		return c, false
 	}
 	c.name = strings.ToLower(match[2])
-	c.args = strings.Fields(strings.TrimRight(strings.TrimLeft(match[3], ":,"), "`*_.!?, "))
-	for i, arg := range c.args {
-		c.args[i] = strings.Trim(arg, "`")
+	for word := range strings.FieldsSeq(strings.TrimRight(strings.TrimLeft(match[3], "`*_:,"), "`*_.!?, ")) {
+		if word = strings.Trim(word, "`"); word != "" {
+			c.args = append(c.args, word)
+		}
 	}
 	_, known := findCommand(c.name)
 	return c, known || match[1] == ""

@@ -11,6 +11,7 @@ func TestCommandsAsPeopleTypeThem(t *testing.T) {
 		"!model opus": "model opus", "！Model　gpt-5。1。": "model gpt-5.1", "! Status.": "status", "\u200b`!new`": "new", "*!help*": "help",
 		"!model：lab、m1": "model lab/m1", "!resume `ab12`": "resume ab12", "!model “opus”": "model opus", "❗️usage?": "usage", "!nvidia-smi": "nvidia-smi",
 		"!模型": "模型", "!new\nand more": "new and more", "，！new": "new", ": !cancel": "cancel",
+		"`!model` opus": "model opus", "*!model* opus": "model opus", "!model ` opus `": "model opus",
 		"!": "", "!!! it broke": "", "! so be it": "", "![plot](a.png)": "", "hello !new": "", "!= means unequal": "",
 	} {
 		c, ok := parseCommand(text)
